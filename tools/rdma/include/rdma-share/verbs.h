@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * Share protection domains and memory regions between processes.
+ *
+ * The objects returned are libibverbs' own: release them with ibv_dereg_mr()
+ * and ibv_dealloc_pd(), which drop only the caller's hold. A call that fails
+ * returns NULL or -1 and sets errno.
+ */
+#ifndef RDMA_SHARE_VERBS_H
+#define RDMA_SHARE_VERBS_H
+
+#include <stdint.h>
+#include <infiniband/verbs.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The bytes and rights (IBV_ACCESS_*) of a grant or a view. */
+struct rdma_share_range {
+	uint64_t offset;
+	uint64_t length;
+	unsigned int access;
+};
+
+/* What struct ibv_mr has no field for. */
+struct rdma_share_mr_info {
+	uint64_t iova;
+	uint64_t length;
+	unsigned int access;
+};
+
+/* A PD that can be exported, as can the MRs that ibv_reg_mr() puts in it. */
+struct ibv_pd *rdma_share_alloc_pd(struct ibv_context *context);
+
+/* Each returns a close-on-exec export fd, which holds the object. */
+int rdma_share_export_pd(struct ibv_pd *pd);
+int rdma_share_export_mr(struct ibv_mr *mr);
+/* The fd yields only views within @grant. */
+int rdma_share_grant_mr(struct ibv_mr *mr, const struct rdma_share_range *grant);
+
+/* An MR's export fd also gives its PD. @info may be NULL. */
+struct ibv_pd *rdma_share_import_pd(struct ibv_context *context, int fd);
+struct ibv_mr *rdma_share_import_mr(struct ibv_pd *pd, int fd,
+				    struct rdma_share_mr_info *info);
+
+/* The same, from another context's cmd_fd and a handle in that context. */
+struct ibv_pd *rdma_share_import_pd_handle(struct ibv_context *context,
+					   int cmd_fd, uint32_t handle);
+struct ibv_mr *rdma_share_import_mr_handle(struct ibv_pd *pd, int cmd_fd,
+					   uint32_t handle,
+					   struct rdma_share_mr_info *info);
+
+/*
+ * A new key, in any PD, over an exported MR. A NULL @range is all that @fd
+ * offers. A NULL @iova is the first byte's offset in its page.
+ */
+struct ibv_mr *rdma_share_view_mr(struct ibv_pd *pd, int fd,
+				  const struct rdma_share_range *range,
+				  const uint64_t *iova,
+				  struct rdma_share_mr_info *info);
+
+/* What an errno from one of these calls means. */
+const char *rdma_share_strerror(int err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RDMA_SHARE_VERBS_H */
