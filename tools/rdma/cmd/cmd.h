@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef CMD_CMD_H
+#define CMD_CMD_H
+
+#include <getopt.h>
+
+#define EXIT_USAGE	2
+
+struct command {
+	const char *name;
+	const char *synopsis;	/* what follows the name */
+	const char *summary;	/* one line */
+	const char *options;	/* the rest of --help */
+	/* argv[0] is the command's name. Returns the exit status. */
+	int (*main)(int argc, char **argv);
+};
+
+extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_run;
+
+/* Each prints "rdma-share: " and one line to stderr. */
+void cmd_note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+/* Exits with EXIT_FAILURE. */
+_Noreturn void cmd_die(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+/* Points to --help, and exits with EXIT_USAGE. */
+_Noreturn void cmd_usage(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
+/* Belongs in every table of options. */
+#define CMD_OPTION_HELP	{ "help", no_argument, NULL, 'h' }
+
+/*
+ * getopt_long() that deals with -h, --help and bad options itself. @shorts
+ * lists the other short options, after a '+' to stop at the first operand.
+ */
+int cmd_getopt(int argc, char **argv, const char *shorts,
+	       const struct option *longs);
+
+#endif /* CMD_CMD_H */

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * Named pools: shared memory that is registered once and joined by name.
+ * See rdma_share_join(3) and rdma_share_serve(3).
+ *
+ * A call that fails returns NULL or -1, sets errno, and leaves one line for
+ * the user in rdma_share_last_error(). Attribute structures grow at their end,
+ * and a bit in comp_mask announces each new field: zero them before use.
+ */
+#ifndef RDMA_SHARE_POOL_H
+#define RDMA_SHARE_POOL_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <infiniband/verbs.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum rdma_share_pool_flags {
+	/* The kernel or driver cannot share: mr is a private registration. */
+	RDMA_SHARE_POOL_PRIVATE = 1 << 0,
+	/* mr is a view: its keys are the caller's own, in a PD of its own. */
+	RDMA_SHARE_POOL_VIEW = 1 << 1,
+	/* The server took this registration back from an earlier one. */
+	RDMA_SHARE_POOL_RECLAIMED = 1 << 2,
+};
+
+/* The library allocates this, owns what is in it, and may add fields. */
+struct rdma_share_pool {
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_mr *mr;
+	void *addr;		/* NULL if the offer comes with no mapping */
+	size_t length;
+	uint64_t iova;		/* of the first byte, in work requests */
+	uint64_t offset;	/* of a slice in the whole pool */
+	uint32_t access;	/* IBV_ACCESS_* */
+	uint32_t flags;		/* enum rdma_share_pool_flags */
+};
+
+enum rdma_share_join_flags {
+	/* Register privately if the server's kernel or driver cannot share. */
+	RDMA_SHARE_JOIN_FALLBACK = 1 << 0,
+};
+
+struct rdma_share_join_attr {
+	uint32_t comp_mask;
+	uint32_t flags;			/* enum rdma_share_join_flags */
+	struct ibv_context *context;	/* NULL: open the pool's device */
+	struct ibv_pd *pd;		/* if set, make a view in this PD */
+	uint32_t timeout_ms;		/* for the server's answer; 0: 30 s */
+};
+
+/* @attr may be NULL. The pool stays usable when its server has gone. */
+struct rdma_share_pool *rdma_share_join(const char *name,
+					const struct rdma_share_join_attr *attr);
+/* Fails with EBUSY, and changes nothing, while objects remain in pool->pd. */
+int rdma_share_leave(struct rdma_share_pool *pool);
+
+/* The address in work requests of the byte that @ptr points to. */
+static inline uint64_t rdma_share_iova(const struct rdma_share_pool *pool,
+				       const void *ptr)
+{
+	return pool->iova + ((uintptr_t)ptr - (uintptr_t)pool->addr);
+}
+
+enum rdma_share_serve_flags {
+	RDMA_SHARE_SERVE_HUGEPAGES = 1 << 0,
+	RDMA_SHARE_SERVE_READ_ONLY = 1 << 1,
+	/* If the kernel or driver cannot share, hand out the memory alone. */
+	RDMA_SHARE_SERVE_FALLBACK = 1 << 2,
+};
+
+enum rdma_share_serve_attr_mask {
+	RDMA_SHARE_SERVE_ATTR_NUMA_NODE = 1 << 0,
+	RDMA_SHARE_SERVE_ATTR_OWNER = 1 << 1,
+	RDMA_SHARE_SERVE_ATTR_GROUP = 1 << 2,
+	RDMA_SHARE_SERVE_ATTR_MODE = 1 << 3,
+	RDMA_SHARE_SERVE_ATTR_SLICE = 1 << 4,
+};
+
+struct rdma_share_serve_attr {
+	uint32_t comp_mask;		/* enum rdma_share_serve_attr_mask */
+	uint32_t flags;			/* enum rdma_share_serve_flags */
+
+	/* The memory: new, an existing file, or a pool that the caller holds. */
+	uint64_t size;
+	const char *file;
+	struct rdma_share_pool *pool;
+
+	/* The device. With neither, the only one there is. */
+	struct ibv_context *context;
+	const char *device;
+
+	/* Called as memory is allocated. A nonzero result gives ECANCELED. */
+	int (*progress)(void *arg, uint64_t done, uint64_t total);
+	void *progress_arg;
+
+	/* Each of these counts only with its bit in comp_mask. */
+	uint64_t slice_offset;
+	uint64_t slice_length;
+	uint32_t numa_node;
+	uid_t owner;
+	gid_t group;
+	mode_t mode;
+};
+
+struct rdma_share_server;
+
+struct rdma_share_server *rdma_share_serve(const char *name,
+					   const struct rdma_share_serve_attr *attr);
+/* The server's own hold on the whole pool, valid until it is closed. */
+struct rdma_share_pool *rdma_share_server_pool(struct rdma_share_server *server);
+/* Call rdma_share_server_dispatch(), which never blocks, while this is readable. */
+int rdma_share_server_fd(struct rdma_share_server *server);
+int rdma_share_server_dispatch(struct rdma_share_server *server);
+/*
+ * The fds that a later server must inherit to take the registration back.
+ * Returns how many there are. They remain the server's.
+ */
+int rdma_share_server_state(struct rdma_share_server *server, const int **fds);
+/* Gives up the name. Fails as rdma_share_leave() does. */
+int rdma_share_server_close(struct rdma_share_server *server);
+
+/* Cause and remedy of this thread's last failure in one of these calls. */
+const char *rdma_share_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RDMA_SHARE_POOL_H */
