@@ -4,7 +4,12 @@
  *
  * The objects returned are libibverbs' own: release them with ibv_dereg_mr()
  * and ibv_dealloc_pd(), which drop only the caller's hold. A call that fails
- * returns NULL or -1 and sets errno.
+ * returns NULL or -1 and sets errno: EPROTONOSUPPORT if the kernel has no
+ * sharing, EOPNOTSUPP if the device is not mlx5, rxe or siw.
+ *
+ * In an imported MR or a view, mr->addr is the IOVA: the address of the first
+ * byte in work requests. It is not a pointer, unless the caller has mapped the
+ * memory there. Where pointers have 32 bits, use struct rdma_share_mr_info.
  */
 #ifndef RDMA_SHARE_VERBS_H
 #define RDMA_SHARE_VERBS_H

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Run by Makefile, in the output directory. bin/ and lib/ there are laid out as
+# they are installed, so everything runs in place.
+
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+S := src/tools/rdma
+VERSION := 1.0.0
+SONAME := librdma-share.so.1
+
+CFLAGS ?= -O2 -g
+# Debug information must not name the checkout or this directory.
+ALL_CFLAGS = -std=gnu11 -Wall -Wextra -fPIC -pthread -D_GNU_SOURCE \
+	-DRDMA_SHARE_VERSION='"$(VERSION)"' \
+	-I$(S)/include -I$(S) -idirafter src/include/uapi \
+	-ffile-prefix-map="$$(pwd)"=. -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread -Wl,--as-needed,-z,defs $(CFLAGS) $(LDFLAGS) -o $@
+# For a program one directory down that uses the shared library.
+USE_LIB = -Llib -lrdma-share -Wl,-rpath,'$$ORIGIN/../lib'
+
+LIB_LIBS := -libverbs
+CMD_LIBS :=
+TEST_LIBS := -lrdmacm
+
+objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
+LIB_OBJS := $(call objects,verbs pool)
+CMD_OBJS := $(call objects,cmd)
+SHIM_OBJS := $(call objects,shim)
+TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
+
+LIB := lib/librdma-share.so
+CMD := $(if $(wildcard $(S)/cmd/main.c),bin/rdma-share)
+SHIM := $(if $(SHIM_OBJS),lib/rdma-share/librdma-share-preload.so)
+
+# V=1 shows the commands.
+Q = $(if $(filter 1,$(V)),,@)
+show = @mkdir -p $(@D) $(if $(Q),&& printf '  %-7s %s\n' $(1) $@)
+
+.PHONY: all tests clean
+all: $(LIB) $(CMD) $(SHIM)
+tests: all $(TESTS)
+
+obj/%.o: $(S)/%.c $(S)/build.mk
+	$(call show,CC)
+	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $<
+
+lib/librdma-share.so.$(VERSION): $(LIB_OBJS) $(S)/librdma-share.map
+	$(call show,LD)
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME) \
+		-Wl,--version-script,$(filter %.map,$^) $(LIB_OBJS) $(LIB_LIBS)
+
+$(LIB): lib/librdma-share.so.$(VERSION)
+	$(Q)ln -sf $(<F) lib/$(SONAME)
+	$(Q)ln -sf $(SONAME) $@
+
+# The command and the shim also use functions that the library does not export.
+obj/internal.a: $(LIB_OBJS)
+	$(call show,AR)
+	$(Q)$(RM) $@ && $(AR) qcs $@ $^
+
+bin/rdma-share: $(CMD_OBJS) obj/internal.a
+	$(call show,LD)
+	$(Q)$(LINK) $^ $(CMD_LIBS) $(LIB_LIBS)
+
+lib/rdma-share/librdma-share-preload.so: $(SHIM_OBJS) obj/internal.a $(S)/shim/shim.map
+	$(call show,LD)
+	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) \
+		$(filter-out %.map,$^) $(LIB_LIBS)
+
+# A test that needs more objects names them as prerequisites.
+tests/%: obj/tests/%.o $(LIB)
+	$(call show,LD)
+	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIB) $(TEST_LIBS) $(LIB_LIBS)
+
+clean:
+	$(RM) -r bin lib obj tests
+
+-include $(S)/bench/Makefile
+-include $(wildcard obj/*/*.d)

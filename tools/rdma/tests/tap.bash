@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash
+#
+# TAP for shell tests: source this, call check for each case, end with finish.
+
+tap_count=0
+tap_failed=0
+
+# check NAME COMMAND...: one case. COMMAND runs in this shell, and what it
+# prints is shown only if it fails.
+check()
+{
+	local tap_name=$1 tap_log
+
+	shift
+	tap_count=$((tap_count + 1))
+	tap_log=$(mktemp)
+	if "$@" >"$tap_log" 2>&1; then
+		echo "ok $tap_count - $tap_name"
+	else
+		echo "not ok $tap_count - $tap_name"
+		sed 's/^/# /' "$tap_log"
+		tap_failed=1
+	fi
+	rm -f "$tap_log"
+}
+
+# finish: print the plan and exit. A script that dies early has no plan.
+finish()
+{
+	echo "1..$tap_count"
+	exit "$tap_failed"
+}
+
+# same EXPECTED ACTUAL
+same()
+{
+	[[ $1 == "$2" ]] && return
+	printf 'expected: %s\n     got: %s\n' "$1" "$2"
+	return 1
+}
+
+# matches REGEX TEXT
+matches()
+{
+	[[ $2 =~ $1 ]] && return
+	printf 'expected to match: %s\ngot: %s\n' "$1" "$2"
+	return 1
+}
+
+# fails_with REGEX COMMAND...: COMMAND fails, and prints one line that matches.
+fails_with()
+{
+	local regex=$1 output
+
+	shift
+	if output=$("$@" 2>&1); then
+		printf 'succeeded: %s\n%s\n' "$*" "$output"
+		return 1
+	fi
+	matches "$regex" "$output" && same "${output%%$'\n'*}" "$output"
+}
+
+# eventually COMMAND...: wait up to a minute for COMMAND to succeed.
+eventually()
+{
+	local deadline=$((SECONDS + 60))
+
+	until "$@"; do
+		if ((SECONDS > deadline)); then
+			echo "timed out waiting for: $*"
+			return 1
+		fi
+		sleep 0.1
+	done
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
+#include <string.h>
+#include <rdma-share/verbs.h>
+
+const char *rdma_share_strerror(int err)
+{
+	switch (err) {
+	case EPROTONOSUPPORT:
+		return "the kernel lacks the rdma-share patches (CONFIG_INFINIBAND_USER_SHARE=y)";
+	case EOPNOTSUPP:
+		return "only ordinary pinned memory on mlx5, rxe and siw devices can be shared";
+	case EBADF:
+		return "the file descriptor is not an export fd, or not a context";
+	case ENOENT:
+		return "no such handle in that context";
+	case EINVAL:
+		return "wrong object type or PD, or a bad range, IOVA or access flag";
+	case EXDEV:
+		return "the object belongs to another RDMA device";
+	case EPERM:
+		return "the PD is not shareable, or the MR is a view";
+	case EACCES:
+		return "the grant or the MR does not allow that";
+	case ENOMEM:
+		return "out of memory, or over the memlock limit (ulimit -l)";
+	case EAGAIN:
+		return "over the rdma cgroup's hca_object limit";
+	case EBUSY:
+		return "objects made through this PD handle still exist";
+	case EIO:
+		return "the RDMA device was removed";
+	default:
+		return strerror(err);
+	}
+}
