@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <dirent.h>
+#include <errno.h>
+#include <linux/io_uring.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "usage.h"
+#include "util.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define FIRST_UID 1000000
+#define MAX_LOCKED_PAGES (1L << 28)
+
+long usage_pins(void)
+{
+	long acquired, released;
+	char text[16 * KiB];
+
+	/* The first step folds in the counts that each CPU holds back. */
+	return file_printf("/proc/sys/vm/stat_refresh", "1") ?:
+	       file_read("/proc/vmstat", text, sizeof(text)) ?:
+	       text_number(text, "nr_foll_pin_acquired", &acquired) ?:
+	       text_number(text, "nr_foll_pin_released", &released) ?: acquired - released;
+}
+
+long usage_vm_pin(pid_t pid)
+{
+	char path[32];
+	long kib;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	return file_number(path, "VmPin:", &kib) ?: kib / (long)(getpagesize() / KiB);
+}
+
+/* 1 if the ring's user may lock one more page under a limit of @pages. */
+static int has_room(int ring, long pages)
+{
+	static char byte;
+	struct iovec iov = { &byte, 1 };
+	rlim_t bytes = (rlim_t)pages * getpagesize();
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	limit.rlim_cur = bytes;
+	if (limit.rlim_max < bytes)
+		limit.rlim_max = bytes;
+	if (setrlimit(RLIMIT_MEMLOCK, &limit))
+		return -errno;
+	if (syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &iov, 1))
+		return errno == ENOMEM ? 0 : -errno;
+	if (syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_BUFFERS, NULL, 0))
+		return -errno;
+	return 1;
+}
+
+/*
+ * No file shows locked_vm. But io_uring checks it against the limit of whoever
+ * registers a buffer, so it is the highest limit that leaves no room.
+ */
+static long search_locked(int ring, long guess)
+{
+	long full = 0, roomy = guess + 1;
+	int ret;
+
+	while (!(ret = has_room(ring, roomy))) {
+		if (roomy > MAX_LOCKED_PAGES)
+			return -ERANGE;
+		full = roomy;
+		roomy *= 4;
+	}
+	while (ret >= 0 && roomy - full > 1) {
+		long middle = (full + roomy) / 2;
+
+		ret = has_room(ring, middle);
+		if (ret)
+			roomy = middle;
+		else
+			full = middle;
+	}
+	return ret < 0 ? ret : full;
+}
+
+long usage_locked(const struct meter *meter)
+{
+	struct rlimit saved;
+	long pages;
+
+	getrlimit(RLIMIT_MEMLOCK, &saved);
+	pages = search_locked(meter->ring, meter->ring_pages);
+	setrlimit(RLIMIT_MEMLOCK, &saved);
+	if (pages < 0)
+		return pages;
+	return pages < meter->ring_pages ? -ERANGE : pages - meter->ring_pages;
+}
+
+static int open_ring(struct meter *meter)
+{
+	struct io_uring_params params = {};
+	int ret;
+
+	/* A ring made with CAP_IPC_LOCK in effect would charge nobody. */
+	if (setresuid(meter->uid, meter->uid, 0))
+		return -errno;
+	meter->ring = syscall(SYS_io_uring_setup, 1, &params);
+	ret = meter->ring < 0 ? -errno : 0;
+	if (setresuid(0, 0, 0) || prctl(PR_SET_DUMPABLE, 1))
+		return -errno;
+	if (ret)
+		return ret;
+	meter->ring_pages = usage_locked(meter);
+	if (meter->ring_pages >= 0)
+		return 0;
+	close(meter->ring);
+	return meter->ring_pages;
+}
+
+static int cgroup_write(const char *dir, const char *file, const char *text)
+{
+	char path[PATH_MAX + NAME_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", dir, file);
+	return file_printf(path, "%s", text);
+}
+
+static int enter_cgroup(struct meter *meter)
+{
+	char text[PATH_MAX / 2], *home;
+	int ret;
+
+	ret = file_read("/proc/self/cgroup", text, sizeof(text)) ?:
+	      cgroup_write(CGROUP_ROOT, "cgroup.subtree_control", "+rdma");
+	if (ret)
+		return ret;
+	home = strstr(text, "0::");
+	if (!home)
+		return -ENOENT;
+	home += strlen("0::");
+	snprintf(meter->home, sizeof(meter->home), CGROUP_ROOT "%s", strsep(&home, "\n"));
+	snprintf(meter->cgroup, sizeof(meter->cgroup), CGROUP_ROOT "/rdma-share-%d", getpid());
+	if (mkdir(meter->cgroup, 0755))
+		return -errno;
+	ret = cgroup_write(meter->cgroup, "cgroup.procs", "0");
+	if (ret)
+		rmdir(meter->cgroup);
+	return ret;
+}
+
+int meter_open(struct meter *meter)
+{
+	int ret;
+
+	/* A closed ring is uncharged only later, so never reuse its user. */
+	*meter = (struct meter){ .uid = FIRST_UID + getpid() };
+	ret = open_ring(meter);
+	if (ret)
+		return ret;
+	ret = enter_cgroup(meter);
+	if (ret)
+		close(meter->ring);
+	return ret;
+}
+
+int meter_close(struct meter *meter)
+{
+	close(meter->ring);
+	return cgroup_write(meter->home, "cgroup.procs", "0") ?:
+	       (rmdir(meter->cgroup) ? -errno : 0);
+}
+
+int meter_limit(const struct meter *meter, const struct dev *dev, const char *limits)
+{
+	char line[256];
+
+	snprintf(line, sizeof(line), "%s %s", dev->name, limits);
+	return cgroup_write(meter->cgroup, "rdma.max", line);
+}
+
+static long count_fds(void)
+{
+	DIR *dir = opendir("/proc/self/fd");
+	long count = 0;
+
+	if (!dir)
+		return -errno;
+	while (readdir(dir))
+		count++;
+	closedir(dir);
+	/* Less ".", ".." and the directory's own fd. */
+	return count - 3;
+}
+
+static int read_device(struct usage *usage, const struct meter *meter, const struct dev *dev)
+{
+	char path[PATH_MAX], text[4 * KiB], *rest = text, *line;
+	int ret;
+
+	snprintf(path, sizeof(path), "%s/rdma.current", meter->cgroup);
+	ret = file_read(path, text, sizeof(text));
+	if (ret)
+		return ret;
+	while ((line = strsep(&rest, "\n"))) {
+		if (strcmp(strsep(&line, " "), dev->name))
+			continue;
+		return text_number(line, "hca_handle=", &usage->contexts) ?:
+		       text_number(line, "hca_object=", &usage->objects) ?:
+		       nldev_counts(dev->index, &usage->res);
+	}
+	return 0;
+}
+
+int usage_read(struct usage *usage, const struct meter *meter, const struct dev *dev)
+{
+	*usage = (struct usage){};
+	usage->locked = usage_locked(meter);
+	if (usage->locked < 0)
+		return usage->locked;
+	usage->pins = usage_pins();
+	if (usage->pins < 0)
+		return usage->pins;
+	usage->vm_pin = usage_vm_pin(getpid());
+	if (usage->vm_pin < 0)
+		return usage->vm_pin;
+	usage->fds = count_fds();
+	if (usage->fds < 0)
+		return usage->fds;
+	return dev ? read_device(usage, meter, dev) : 0;
+}
+
+static int differs(const char *name, long expected, long seen)
+{
+	if (expected != seen)
+		fprintf(stderr, "# %s: expected %ld, found %ld\n", name, expected, seen);
+	return expected != seen;
+}
+
+bool usage_equal(const struct usage *expected, const struct usage *seen)
+{
+	return !(differs("pins", expected->pins, seen->pins) +
+		 differs("locked_vm", expected->locked, seen->locked) +
+		 differs("VmPin", expected->vm_pin, seen->vm_pin) +
+		 differs("fds", expected->fds, seen->fds) +
+		 differs("hca_handle", expected->contexts, seen->contexts) +
+		 differs("hca_object", expected->objects, seen->objects) +
+		 differs("PDs", expected->res.pds, seen->res.pds) +
+		 differs("MRs", expected->res.mrs, seen->res.mrs) +
+		 differs("CQs", expected->res.cqs, seen->res.cqs) +
+		 differs("QPs", expected->res.qps, seen->res.qps));
+}

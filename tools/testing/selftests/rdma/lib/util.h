@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Small things that the other helpers need. Throughout this directory, a
+ * function that returns int gives a negative errno on failure.
+ */
+#ifndef SHARE_LIB_UTIL_H
+#define SHARE_LIB_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define KiB (1UL << 10)
+#define MiB (1UL << 20)
+
+/* Long enough for a loaded emulator. Only a failing run waits this long. */
+#define DEADLINE_MS 60000
+
+int wait_readable(int fd);
+/* For what has no event to wait on: asks @done again until the deadline. */
+int wait_until(bool (*done)(void *arg), void *arg);
+
+/* @buf ends with a NUL. A file that does not fit is an error. */
+int file_read(const char *path, char *buf, size_t size);
+int file_printf(const char *path, const char *fmt, ...)
+	__attribute__((format(printf, 2, 3)));
+/* The decimal number after the first @key in @text. */
+int text_number(const char *text, const char *key, long *value);
+int file_number(const char *path, const char *key, long *value);
+
+/* Runs a program from PATH, and fails unless it exits with 0. */
+int run(const char *const argv[]);
+#define RUN(...) run((const char *const []){ __VA_ARGS__, NULL })
+
+#endif /* SHARE_LIB_UTIL_H */
