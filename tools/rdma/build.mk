@@ -27,7 +27,7 @@ TEST_LIBS := -lrdmacm
 
 objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
 LIB_OBJS := $(call objects,verbs pool)
-CMD_OBJS := $(call objects,cmd)
+CMD_OBJS := $(call objects,cmd) obj/shim/handover.o
 SHIM_OBJS := $(call objects,shim)
 TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
@@ -68,15 +68,18 @@ bin/rdma-share: $(CMD_OBJS) obj/internal.a
 lib/rdma-share/librdma-share-preload.so: $(SHIM_OBJS) obj/internal.a $(S)/shim/shim.map
 	$(call show,LD)
 	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) \
-		$(filter-out %.map,$^) $(LIB_LIBS)
+		-Wl,--exclude-libs,ALL $(filter-out %.map,$^) $(LIB_LIBS)
 
 # A test that needs more objects names them as prerequisites.
 tests/%: obj/tests/%.o $(LIB)
 	$(call show,LD)
 	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIB) $(TEST_LIBS) $(LIB_LIBS)
 
+tests/mlx5: $(call objects,tests/standin)
+tests/mlx5: private TEST_LIBS += -lmlx5 -rdynamic
+
 clean:
 	$(RM) -r bin lib obj tests
 
 -include $(S)/bench/Makefile
--include $(wildcard obj/*/*.d)
+-include $(wildcard obj/*/*.d obj/*/*/*.d)
