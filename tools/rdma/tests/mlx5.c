@@ -73,6 +73,7 @@ static void imported_key_reaches_the_receive_queue(void)
 		.qp_type = IBV_QPT_RC,
 		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_recv_sge = 1 },
 	};
+	struct ibv_qp_attr init = { .qp_state = IBV_QPS_INIT };
 	struct ibv_sge sge;
 	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 }, *bad;
 	struct rdma_share_mr_info info;
@@ -95,6 +96,7 @@ static void imported_key_reaches_the_receive_queue(void)
 	obj.qp.in = ibv_create_qp(own_pd, &attr);
 	obj.qp.out = &queues;
 	CHECK(obj.qp.in && standin.qp_pdn == pdn_of(pd));
+	CHECK(!ibv_modify_qp(obj.qp.in, &init, IBV_QP_STATE));
 
 	sge = (struct ibv_sge){ (uintptr_t)own->addr, own->length, own->lkey };
 	CHECK(!ibv_post_recv(obj.qp.in, &wr, &bad));

@@ -231,6 +231,7 @@ static int invoke_write(void)
 			handle, handles[handle]->info.lkey, handles[handle]->info.rkey };
 		return 0;
 	case IB_USER_VERBS_CMD_CREATE_CQ:
+	case IB_USER_VERBS_CMD_MODIFY_QP:
 		return 0;
 	case IB_USER_VERBS_CMD_CREATE_QP:
 		qp = input(UVERBS_ATTR_CORE_IN);
