@@ -22,7 +22,7 @@ LINK = $(CC) -pthread -Wl,--as-needed,-z,defs $(CFLAGS) $(LDFLAGS) -o $@
 USE_LIB = -Llib -lrdma-share -Wl,-rpath,'$$ORIGIN/../lib'
 
 LIB_LIBS := -libverbs
-CMD_LIBS :=
+CMD_LIBS := -ljson-c -lmnl -lsmartcols -lsystemd
 TEST_LIBS := -lrdmacm
 
 objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 #include <rdma-share/pool.h>
 
 #include "error.h"
@@ -32,14 +31,4 @@ int pool_fail(int err, const char *fmt, ...)
 	pool_one_line(last_error);
 	errno = err;
 	return -1;
-}
-
-void pool_close(int *fd)
-{
-	int err = errno;
-
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-	errno = err;
 }

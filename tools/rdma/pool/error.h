@@ -8,8 +8,4 @@ int pool_fail(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)
 /* Replaces control characters, so that a user's text cannot break a line. */
 void pool_one_line(char *text);
 
-/* close() for error paths: takes -1, keeps errno, and sets *@fd to -1. */
-void pool_close(int *fd);
-#define auto_close __attribute__((cleanup(pool_close)))
-
 #endif /* POOL_ERROR_H */

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "error.h"
+#include "fd.h"
 #include "name.h"
 #include "offer.h"
 

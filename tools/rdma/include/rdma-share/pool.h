@@ -57,7 +57,7 @@ struct rdma_share_join_attr {
 /* @attr may be NULL. The pool stays usable when its server has gone. */
 struct rdma_share_pool *rdma_share_join(const char *name,
 					const struct rdma_share_join_attr *attr);
-/* Fails with EBUSY, and changes nothing, while objects remain in pool->pd. */
+/* On EBUSY, destroy what you made in pool->pd and call it again. */
 int rdma_share_leave(struct rdma_share_pool *pool);
 
 /* The address in work requests of the byte that @ptr points to. */
