@@ -14,6 +14,7 @@
 #include "../kselftest_harness.h"
 #include "lib/conn.h"
 #include "lib/dev.h"
+#include "lib/holder.h"
 #include "lib/mem.h"
 #include "lib/peer.h"
 #include "lib/proc.h"
@@ -44,26 +45,23 @@ static struct target siw_target = { .driver = "siw" };
 static struct target adapter_target;
 static struct meter meter;
 
-#define SHARE_VARIANT(fixture, name) \
-	FIXTURE_VARIANT_ADD(fixture, name) { .target = &name##_target }
-
-#define SHARE_VARIANT_TYPE(fixture) FIXTURE_VARIANT(fixture) { struct target *target; }
+#define SHARE_VARIANTS(type) \
+	struct _fixture_variant_##type { struct target *target; }; \
+	FIXTURE_VARIANT_ADD(type, rxe) { &rxe_target }; \
+	FIXTURE_VARIANT_ADD(type, siw) { &siw_target }; \
+	FIXTURE_VARIANT_ADD(type, adapter) { &adapter_target }
 
 /* For tests that need the InfiniBand transport. */
-#define SHARE_IB_VARIANTS(fixture) \
-	SHARE_VARIANT_TYPE(fixture); \
-	SHARE_VARIANT(fixture, rxe); \
-	SHARE_VARIANT(fixture, adapter)
-
-#define SHARE_VARIANTS(fixture) \
-	SHARE_IB_VARIANTS(fixture); \
-	SHARE_VARIANT(fixture, siw)
+#define SHARE_IB_VARIANTS(type) \
+	struct _fixture_variant_##type { struct target *target; }; \
+	FIXTURE_VARIANT_ADD(type, rxe) { &rxe_target }; \
+	FIXTURE_VARIANT_ADD(type, adapter) { &adapter_target }
 
 /* For tests that make or remove devices. */
-#define SHARE_SOFT_VARIANTS(fixture) \
-	SHARE_VARIANT_TYPE(fixture); \
-	SHARE_VARIANT(fixture, rxe); \
-	SHARE_VARIANT(fixture, siw)
+#define SHARE_SOFT_VARIANTS(type) \
+	struct _fixture_variant_##type { struct target *target; }; \
+	FIXTURE_VARIANT_ADD(type, rxe) { &rxe_target }; \
+	FIXTURE_VARIANT_ADD(type, siw) { &siw_target }
 
 #define DEV (&variant->target->dev)
 #define RAW(context) (&(struct raw){ (context)->cmd_fd, DEV->driver_id })
@@ -101,7 +99,7 @@ static inline bool usage_is(const struct dev *dev, const struct usage *expected)
 /* First in FIXTURE_SETUP(), for a fixture with a "struct usage start". */
 #define SHARE_SETUP() do { \
 	if (variant->target->skip[0]) \
-		SKIP(return, "%s", variant->target->skip); \
+		SKIP(_exit(KSFT_SKIP), "%s", variant->target->skip); \
 	ASSERT_EQ(0, usage_read(&self->start, &meter, DEV)); \
 } while (0)
 
@@ -185,7 +183,7 @@ static inline int share_main(int argc, char **argv)
 #define SHARE_MAIN \
 	int main(int argc, char **argv) \
 	{ \
-		return share_main(argc, argv); \
+		exit(share_main(argc, argv)); \
 	}
 
 #endif /* SHARE_FIXTURE_H */

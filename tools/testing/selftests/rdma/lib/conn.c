@@ -66,6 +66,10 @@ static int find_address(struct conn *c, struct ibv_context *context)
 		.is_global = 1,
 		.port_num = PORT,
 	};
+	if (IN6_IS_ADDR_V4MAPPED(best->gid.raw)) {
+		c->addr.sin.sin_family = AF_INET;
+		memcpy(&c->addr.sin.sin_addr, best->gid.raw + 12, sizeof(struct in_addr));
+	}
 	return c->iwarp ? netdev_address(best->ndev_ifindex, &c->addr.sin) : 0;
 }
 

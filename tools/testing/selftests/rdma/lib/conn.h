@@ -16,7 +16,7 @@
 #define ACCESS_RW (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
 #define ACCESS_ALL (ACCESS_RW | IBV_ACCESS_REMOTE_ATOMIC)
 
-/* What the other end has to know. */
+/* What the other end has to know. @sin is all zero on a port with no IPv4. */
 struct conn_addr {
 	uint32_t qpn;
 	uint16_t lid;

@@ -45,7 +45,7 @@ size_t mem_huge_page_size(void)
 {
 	long kib;
 
-	return file_number("/proc/meminfo", "Hugepagesize:", &kib) ? 0 : kib * KiB;
+	return file_number("/proc/meminfo", "Hugepagesize:", &kib) ? 0 : kib * KB;
 }
 
 int mem_add_huge_pages(long count)

@@ -140,9 +140,10 @@ int nldev_counts(uint32_t index, struct nldev_counts *counts)
 	return talk(device_request(buf, RDMA_NLDEV_CMD_RES_GET, index), read_counts, counts);
 }
 
-static void count_entries(const struct nlattr *attr, void *count)
+static void count_entries(const struct nlattr *attr, void *data)
 {
 	const struct nlattr *entry;
+	int *count = data;
 
 	switch (mnl_attr_get_type(attr)) {
 	case RDMA_NLDEV_ATTR_RES_PD:
@@ -152,7 +153,7 @@ static void count_entries(const struct nlattr *attr, void *count)
 	case RDMA_NLDEV_ATTR_RES_SRQ:
 	case RDMA_NLDEV_ATTR_RES_CTX:
 		mnl_attr_for_each_nested(entry, attr)
-			++*(int *)count;
+			(*count)++;
 	}
 }
 

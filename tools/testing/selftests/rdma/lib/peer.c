@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
+#include "mem.h"
 #include "peer.h"
 
 /* These two, and the on_*() functions, are in the peer's process. */
@@ -140,4 +142,30 @@ int peer_rdma(struct peer *peer, enum ibv_wr_opcode opcode, uint64_t addr, uint3
 	};
 
 	return peer_do(peer, &op);
+}
+
+static int check(struct peer *peer, enum ibv_wr_opcode opcode, uint64_t addr, uint32_t rkey,
+		 const void *mem, uint32_t length)
+{
+	static uint64_t seed = UINT32_MAX;
+
+	if (length > peer->size)
+		return -E2BIG;
+	/* The ends must differ beforehand, even in a single byte. */
+	mem_fill(peer->buf, length, seed++);
+	peer->buf[0] = ~*(const uint8_t *)mem;
+	return peer_rdma(peer, opcode, addr, length, rkey) ?:
+	       (memcmp(peer->buf, mem, length) ? -EILSEQ : 0);
+}
+
+int peer_check_read(struct peer *peer, uint64_t addr, uint32_t rkey, const void *mem,
+		    uint32_t length)
+{
+	return check(peer, IBV_WR_RDMA_READ, addr, rkey, mem, length);
+}
+
+int peer_check_write(struct peer *peer, uint64_t addr, uint32_t rkey, const void *mem,
+		     uint32_t length)
+{
+	return check(peer, IBV_WR_RDMA_WRITE, addr, rkey, mem, length);
 }

@@ -47,4 +47,13 @@ static inline struct ibv_sge peer_sge(const struct peer *peer, uint32_t length)
 int peer_rdma(struct peer *peer, enum ibv_wr_opcode opcode, uint64_t addr, uint32_t length,
 	      uint32_t rkey);
 
+/*
+ * Has the peer read, or write new bytes to, what should be the memory at @mem.
+ * Returns an ibv_wc_status, or -EILSEQ if the two ends then differ.
+ */
+int peer_check_read(struct peer *peer, uint64_t addr, uint32_t rkey, const void *mem,
+		    uint32_t length);
+int peer_check_write(struct peer *peer, uint64_t addr, uint32_t rkey, const void *mem,
+		     uint32_t length);
+
 #endif /* SHARE_LIB_PEER_H */

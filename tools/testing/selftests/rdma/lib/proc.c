@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <grp.h>
-#include <poll.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -24,7 +24,7 @@ union fd_cmsg {
 struct call {
 	proc_fn *fn;
 	int ret;
-	char arg[PROC_ARG_MAX] __attribute__((aligned(16)));
+	uint64_t arg[PROC_ARG_MAX / sizeof(uint64_t)];
 };
 
 int msg_send(int sock, const void *buf, size_t size, int fd)
@@ -130,7 +130,7 @@ int proc_kill(struct proc *p)
 	return ret;
 }
 
-static int serve(int sock, void *unused __attribute__((unused)))
+static int serve(int sock, void *unused __attribute_maybe_unused__)
 {
 	struct call call;
 	int in, out, ret;

@@ -40,8 +40,8 @@ int proc_serve(struct proc *p);
 #define PROC_ARG_MAX 1024
 typedef int proc_fn(void *arg, int *fd);
 #define PROC_FN(name, arg, fd) \
-	int name(void *arg __attribute__((unused)), int *fd __attribute__((unused)))
-int proc_call(struct proc *p, proc_fn *fn, void *arg, size_t size, int *fd);
+	int name(void *(arg) __attribute_maybe_unused__, int *(fd) __attribute_maybe_unused__)
+int proc_call(struct proc *p, proc_fn fn, void *arg, size_t size, int *fd);
 
 /* One message of exactly @size bytes, not 0, with an fd or -1. */
 int msg_send(int sock, const void *buf, size_t size, int fd);

@@ -16,12 +16,12 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define FIRST_UID 1000000
-#define MAX_LOCKED_PAGES (1L << 28)
+#define MAX_LOCKED_PAGES 0x10000000
 
 long usage_pins(void)
 {
 	long acquired, released;
-	char text[16 * KiB];
+	char text[16 * KB];
 
 	/* The first step folds in the counts that each CPU holds back. */
 	return file_printf("/proc/sys/vm/stat_refresh", "1") ?:
@@ -36,7 +36,7 @@ long usage_vm_pin(pid_t pid)
 	long kib;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	return file_number(path, "VmPin:", &kib) ?: kib / (long)(getpagesize() / KiB);
+	return file_number(path, "VmPin:", &kib) ?: kib / (long)(getpagesize() / KB);
 }
 
 /* 1 if the ring's user may lock one more page under a limit of @pages. */
@@ -198,7 +198,7 @@ static long count_fds(void)
 
 static int read_device(struct usage *usage, const struct meter *meter, const struct dev *dev)
 {
-	char path[PATH_MAX], text[4 * KiB], *rest = text, *line;
+	char path[PATH_MAX], text[4 * KB], *rest = text, *line;
 	int ret;
 
 	snprintf(path, sizeof(path), "%s/rdma.current", meter->cgroup);

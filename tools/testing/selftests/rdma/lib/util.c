@@ -84,19 +84,24 @@ int text_number(const char *text, const char *key, long *value)
 
 int file_number(const char *path, const char *key, long *value)
 {
-	char text[16 * KiB];
+	char text[16 * KB];
 
 	return file_read(path, text, sizeof(text)) ?: text_number(text, key, value);
 }
 
-int run(const char *const argv[])
+int run(int out, const char *const argv[])
 {
+	posix_spawn_file_actions_t actions;
 	int status, err;
 	pid_t pid;
 
-	err = posix_spawnp(&pid, argv[0], NULL, NULL, (char **)argv, environ);
+	posix_spawn_file_actions_init(&actions);
+	err = out < 0 ? 0 : posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+	if (!err)
+		err = posix_spawnp(&pid, argv[0], &actions, NULL, (char **)argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
 	if (err) {
-		fprintf(stderr, "# cannot run %s: %s\n", argv[0], strerror(err));
+		fprintf(stderr, "# cannot start %s: %s\n", argv[0], strerror(err));
 		return -err;
 	}
 	if (waitpid(pid, &status, 0) < 0)

@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define KiB (1UL << 10)
-#define MiB (1UL << 20)
+#define KB 1024UL
+#define MB (1024 * KB)
 
 /* Long enough for a loaded emulator. Only a failing run waits this long. */
 #define DEADLINE_MS 60000
@@ -21,14 +21,17 @@ int wait_until(bool (*done)(void *arg), void *arg);
 
 /* @buf ends with a NUL. A file that does not fit is an error. */
 int file_read(const char *path, char *buf, size_t size);
-int file_printf(const char *path, const char *fmt, ...)
-	__attribute__((format(printf, 2, 3)));
+int file_printf(const char *path, const char *fmt, ...);
 /* The decimal number after the first @key in @text. */
 int text_number(const char *text, const char *key, long *value);
 int file_number(const char *path, const char *key, long *value);
 
-/* Runs a program from PATH, and fails unless it exits with 0. */
-int run(const char *const argv[]);
-#define RUN(...) run((const char *const []){ __VA_ARGS__, NULL })
+/*
+ * Runs a program from PATH, and fails unless it exits with 0. Its stdout is
+ * @out, or the caller's if that is -1.
+ */
+int run(int out, const char *const argv[]);
+#define RUN_TO(out, ...) run(out, (const char *const []){ __VA_ARGS__, NULL })
+#define RUN(...) RUN_TO(-1, __VA_ARGS__)
 
 #endif /* SHARE_LIB_UTIL_H */
