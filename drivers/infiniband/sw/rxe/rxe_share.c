@@ -28,7 +28,7 @@ static struct ib_mr *rxe_reg_view(struct ib_pd *ibpd, struct ib_mr *ibparent,
 	struct rxe_mr *mr;
 	int err;
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	mr = kzalloc_obj(*mr, GFP_KERNEL_ACCOUNT);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
