@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef _RDMA_CORE_SHARE_H
+#define _RDMA_CORE_SHARE_H
+
+#include <linux/refcount.h>
+#include <rdma/ib_share.h>
+#include <rdma/ib_user_share.h>
+
+#include "umem_charge.h"
+
+enum ib_share_type {
+	IB_SHARE_PD,
+	IB_SHARE_MR,
+	IB_SHARE_GRANT,
+	IB_SHARE_VIEW,
+};
+
+/**
+ * struct ib_share - The lifetime of a shareable PD, its MRs, a grant or a view
+ * @holders: Handles, export fds and other shares that keep this one alive
+ * @type: Which of those it is
+ * @parent: The share that this one holds, NULL for a PD
+ * @pd: The hardware object of a PD, or the PD that an MR is in
+ * @mr: The hardware object of an MR or a view
+ * @offset: First byte of a grant or view, counted from the start of the MR
+ * @length: Bytes in an MR, grant or view
+ * @access: Rights of an MR, grant or view
+ * @res_id: The hardware object's restrack id
+ * @cg_obj: The rdma cgroup charge of a PD or MR
+ * @payer: Who is charged for an MR
+ * @uid: The real user who created a PD or MR
+ * @umem: An MR's pinned pages, or NULL if the MR cannot be exported
+ * @charge_lock: Serializes charging @umem
+ * @rcu: fdinfo reads a share and its parents without holding them
+ *
+ * Only @holders changes after creation.
+ */
+struct ib_share {
+	refcount_t holders;
+	enum ib_share_type type;
+	struct ib_share *parent;
+	struct ib_pd *pd;
+	struct ib_mr *mr;
+	u64 offset;
+	u64 length;
+	u32 access;
+	u32 res_id;
+	struct ib_rdmacg_object cg_obj;
+	struct ib_umem_payer payer;
+	kuid_t uid;
+	struct ib_umem *umem;
+	spinlock_t charge_lock;
+	struct rcu_head rcu;
+};
+
+struct ib_share *ib_share_create_pd(struct ib_pd *pd);
+struct ib_share *ib_share_create_mr(struct ib_share *pd, struct ib_mr *mr,
+				    u32 access, bool context_bound);
+struct ib_share *ib_share_create_grant(struct ib_share *mr,
+				       const struct ib_uverbs_share_range *range);
+struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
+				      const struct ib_uverbs_share_range *range,
+				      const u64 *iova);
+int ib_share_charge(struct ib_share *share);
+void ib_share_put(struct ib_share *share);
+
+static inline struct ib_share *ib_share_get(struct ib_share *share)
+{
+	refcount_inc(&share->holders);
+	return share;
+}
+
+/* The nearest of @share and its parents that has @type, or NULL */
+static inline struct ib_share *ib_share_find(struct ib_share *share,
+					     enum ib_share_type type)
+{
+	while (share && share->type != type)
+		share = share->parent;
+	return share;
+}
+
+#endif /* _RDMA_CORE_SHARE_H */

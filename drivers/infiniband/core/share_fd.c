@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Export fds.
+ *
+ * An export fd holds one share and nothing of the context that made it, which
+ * is why it is not a uobject. It must not delay the removal of its device
+ * either, so removal takes the hold away and leaves an fd that answers EIO.
+ *
+ * Closing and removal race for the hold under exports_lock, and the winner puts
+ * it. Removal then waits, by SRCU, for the puts of any closers that won.
+ */
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/seq_file.h>
+
+#include "rdma_core.h"
+#include "share.h"
+#include "share_fd.h"
+#include "uverbs.h"
+
+struct ib_share_export {
+	struct ib_uverbs_device *udev;	/* Its memory is kept, not its device */
+	struct ib_share __rcu *share;	/* NULL once the hold is taken away */
+	struct list_head list;		/* In udev->exports while share is set */
+};
+
+static struct ib_share *export_take_hold(struct ib_share_export *export)
+{
+	list_del_init(&export->list);
+	return rcu_replace_pointer(export->share, NULL,
+				   lockdep_is_held(&export->udev->exports_lock));
+}
+
+static int export_release(struct inode *inode, struct file *file)
+{
+	struct ib_share_export *export = file->private_data;
+	struct ib_uverbs_device *udev = export->udev;
+	struct ib_share *share;
+	int srcu_key;
+
+	srcu_key = srcu_read_lock(&udev->disassociate_srcu);
+	spin_lock(&udev->exports_lock);
+	share = export_take_hold(export);
+	spin_unlock(&udev->exports_lock);
+	if (share)
+		ib_share_put(share);
+	srcu_read_unlock(&udev->disassociate_srcu, srcu_key);
+
+	put_device(&udev->dev);
+	kfree(export);
+	return 0;
+}
+
+static void export_show_fdinfo(struct seq_file *m, struct file *file)
+{
+	struct ib_share_export *export = file->private_data;
+	struct ib_share *share;
+
+	guard(srcu)(&export->udev->disassociate_srcu);
+	guard(rcu)();
+	share = rcu_dereference(export->share);
+	if (!share || !ib_share_show_device(m, export->udev))
+		return;
+	ib_share_show(m, share);
+	seq_putc(m, '\n');
+}
+
+static const struct file_operations export_fops = {
+	.owner = THIS_MODULE,
+	.release = export_release,
+	.show_fdinfo = export_show_fdinfo,
+};
+
+/**
+ * ib_share_file_create - Make the file of an export fd
+ * @udev: The device, on which the caller is running a method
+ * @share: What the file is to hold. It takes a hold of its own.
+ *
+ * Return: The file, or an ERR_PTR().
+ */
+struct file *ib_share_file_create(struct ib_uverbs_device *udev,
+				  struct ib_share *share)
+{
+	struct ib_share_export *export;
+	struct file *file;
+
+	export = kzalloc_obj(*export, GFP_KERNEL_ACCOUNT);
+	if (!export)
+		return ERR_PTR(-ENOMEM);
+
+	file = anon_inode_getfile("[rdma-share]", &export_fops, export, O_RDONLY);
+	if (IS_ERR(file)) {
+		kfree(export);
+		return file;
+	}
+
+	get_device(&udev->dev);
+	export->udev = udev;
+	RCU_INIT_POINTER(export->share, ib_share_get(share));
+
+	spin_lock(&udev->exports_lock);
+	list_add(&export->list, &udev->exports);
+	spin_unlock(&udev->exports_lock);
+	return file;
+}
+
+/**
+ * ib_share_get_from_fd - Take a hold on what an export fd holds
+ * @udev: The device, on which the caller is running a method
+ * @fd: Any file descriptor
+ *
+ * Return: The share, or an ERR_PTR().
+ */
+struct ib_share *ib_share_get_from_fd(struct ib_uverbs_device *udev, int fd)
+{
+	struct ib_share_export *export;
+	struct ib_share *share;
+
+	CLASS(fd, f)(fd);
+	if (fd_empty(f) || fd_file(f)->f_op != &export_fops)
+		return ERR_PTR(-EBADF);
+	export = fd_file(f)->private_data;
+
+	if (export->udev != udev)
+		return ERR_PTR(rcu_access_pointer(export->share) ? -EXDEV : -EIO);
+
+	/*
+	 * The fd's hold cannot go meanwhile: the file is open, and removal drops
+	 * exports only after the caller's context has ended.
+	 */
+	share = rcu_dereference_protected(export->share, true);
+	return ib_share_get(share);
+}
+
+/**
+ * ib_share_drop_exports - Take the hold of every export fd of a device away
+ * @udev: A device that is being removed, whose contexts have all ended
+ *
+ * On return nothing shared is left, and no export fd will reach the driver.
+ */
+void ib_share_drop_exports(struct ib_uverbs_device *udev)
+{
+	struct ib_share *share;
+
+	spin_lock(&udev->exports_lock);
+	while (!list_empty(&udev->exports)) {
+		share = export_take_hold(list_first_entry(&udev->exports,
+							  struct ib_share_export,
+							  list));
+		spin_unlock(&udev->exports_lock);
+		ib_share_put(share);
+		cond_resched();
+		spin_lock(&udev->exports_lock);
+	}
+	spin_unlock(&udev->exports_lock);
+
+	synchronize_srcu(&udev->disassociate_srcu);
+}

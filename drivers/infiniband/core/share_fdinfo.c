@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * What fdinfo says of shared objects.
+ *
+ * Reading it must not disturb the process that is being read: locking one of
+ * its uobjects could fail its destroy call with EBUSY. So this runs under RCU,
+ * and reads only the shares, never the hardware objects behind them.
+ */
+#include <linux/seq_file.h>
+
+#include "rdma_core.h"
+#include "share.h"
+#include "share_fd.h"
+#include "uverbs.h"
+
+/*
+ * Name the device, unless it is being disassociated. One that cannot be lasts
+ * for the caller's SRCU read section if a holder was seen within it.
+ */
+bool ib_share_show_device(struct seq_file *m, struct ib_uverbs_device *udev)
+{
+	struct ib_device *device;
+
+	device = srcu_dereference(udev->ib_dev, &udev->disassociate_srcu);
+	if (device)
+		seq_printf(m, "rdma-device:\t%s\n", device->name);
+	return device;
+}
+
+/* Describe a share that was found under RCU, leaving the line open. */
+void ib_share_show(struct seq_file *m, struct ib_share *share)
+{
+	struct ib_share *grant = ib_share_find(share, IB_SHARE_GRANT);
+	struct ib_share *mr = ib_share_find(share, IB_SHARE_MR);
+	uid_t uid = from_kuid_munged(seq_user_ns(m), (mr ?: share)->uid);
+
+	if (!mr) {
+		seq_printf(m, "rdma-pd:\tpdn=%u uid=%u", share->res_id, uid);
+		return;
+	}
+
+	seq_printf(m, "rdma-mr:\tmrn=%u pdn=%u length=%llu access=0x%x uid=%u",
+		   mr->res_id, mr->parent->res_id, mr->length, mr->access, uid);
+	if (grant)
+		seq_printf(m, " grant-offset=%llu grant-length=%llu grant-access=0x%x",
+			   grant->offset, grant->length, grant->access);
+	if (share->type == IB_SHARE_VIEW)
+		seq_printf(m, " view-mrn=%u view-offset=%llu view-length=%llu view-access=0x%x",
+			   share->res_id, share->offset, share->length,
+			   share->access);
+}
+
+void ib_share_show_context(struct seq_file *m, struct file *file)
+{
+	struct ib_uverbs_file *ufile = file->private_data;
+	struct ib_uobject *uobj;
+	struct ib_share *share;
+	unsigned long handle;
+	bool first = true;
+
+	guard(srcu)(&ufile->device->disassociate_srcu);
+	guard(rcu)();
+	xa_for_each(&ufile->idr, handle, uobj) {
+		share = rcu_dereference(uobj->share);
+		if (share) {
+			if (first && !ib_share_show_device(m, ufile->device))
+				return;
+			first = false;
+			ib_share_show(m, share);
+			seq_printf(m, " handle=%lu\n", handle);
+			if (seq_has_overflowed(m))
+				return;
+		}
+		cond_resched_rcu();
+	}
+}
