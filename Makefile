@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0
+# Each target runs the script of its name in scripts/. "make help" lists them.
+
+# The scripts read these from the environment. $(value) keeps a $ in them.
+VARIABLES := BASE KSRC OUT PREFIX DESTDIR KERNEL CMD T ARGS
+$(foreach v,$(VARIABLES),$(if $(value $v),$(eval override $v := $$(value $v))$(eval export $v)))
+
+# No variable given here may leak into the makes that the scripts run.
+MAKEOVERRIDES :=
+unexport MAKEFLAGS MAKELEVEL
+
+.PHONY: help setup demo test check check-all bench shell apply series edit refresh install deb
+
+help:
+	@echo 'make demo               build, boot QEMU and show a shared pool at work'
+	@echo 'make test [T=REGEX]     build, boot QEMU and run the tests'
+	@echo 'make bench              the same, for the benchmarks'
+	@echo 'make shell [CMD=...]    a prompt, or one command, in the guest'
+	@echo 'make check              static checks; check-all adds the slow builds'
+	@echo 'make apply KSRC=DIR     patch a kernel tree'
+	@echo 'make series OUT=DIR     write the patches for git am'
+	@echo 'make edit OUT=DIR       the patches as commits; refresh takes them back'
+	@echo 'make install PREFIX=DIR install the command and library; deb packages them'
+	@echo 'BASE=6.12 selects the other base, and KSRC=DIR a tree of your own.'
+
+setup apply series edit refresh:
+	@scripts/$@
+
+demo test check check-all bench: setup
+	@scripts/$@
+
+shell: setup
+	@scripts/guest $${CMD:+bash -c "$$CMD"}
+
+install deb:
+	@$(MAKE) -C tools/rdma $@

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0
+# Settings and messages for the scripts that run on the host.
+# shellcheck shell=bash disable=SC2034
+
+set -euo pipefail
+shopt -s nullglob inherit_errexit
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+scripts=$root/scripts
+cache=$(realpath -m "${RDMA_SHARE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-share}")
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+digest() { sha256sum | cut -c1-16; }
+
+# Make a directory, $tmp, that is removed on exit.
+scratch()
+{
+	tmp=$(mktemp -d)
+	trap 'rm -rf "$tmp"' EXIT
+}
+
+# Hold the lock file $1 until the script ends.
+lock()
+{
+	mkdir -p "$(dirname "$1")"
+	exec 9>"$1"
+	flock -n 9 || { say "Waiting for another run ($1)"; flock 9; }
+}
+
+# step TITLE LOG COMMAND...: run a long command, with progress instead of output.
+step()
+{
+	local title=$1 log=$2 start=$SECONDS status=0 ticker
+	shift 2
+
+	say "$title"
+	mkdir -p "$(dirname "$log")"
+	(
+		while sleep 30 2>&- && kill -0 $$; do
+			say "  $((SECONDS - start)) s: $(tail -n1 "$log" | cut -c1-70)"
+		done
+	) >&- 9>&- &
+	ticker=$!
+	"$@" >"$log" 2>&1 </dev/null || status=$?
+	kill "$ticker"
+	if ((status)); then
+		{ grep -Ei -m10 'error|^E:|\*\*\*' "$log" || tail "$log"; } >&2
+		die "$title: failed, see $log"
+	fi
+}
+
+bases() { (cd "$root/patches" && printf '%s\n' [0-9]*) | sort -Vr; }
+
+# Print the base of the kernel tree $1, if it is a supported one.
+base_of()
+{
+	local base
+
+	[[ -f $1/Makefile && -d $1/drivers/infiniband ]] ||
+		die "$1 is not a Linux source tree"
+	base=$(awk '$1 == "VERSION" { v = $3 } $1 == "PATCHLEVEL" { print v "." $3; exit }' "$1/Makefile")
+	[[ $base && -d $root/patches/$base ]] ||
+		die "$1 is Linux $base; the series supports $(bases | xargs)"
+	echo "$base"
+}
+
+is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h ]]; }
+
+# kbuild SOURCE OBJECTS ARG...
+kbuild()
+{
+	PATH=/usr/lib/ccache:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$cache \
+	CCACHE_DEPEND=1 CCACHE_NOHASHDIR=1 \
+	CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime,time_macros \
+		make -C "$1" O="$2" -j"$(nproc)" "${@:3}"
+}
+
+# configure SOURCE OBJECTS FRAGMENT...: allnoconfig but for the fragments.
+configure()
+{
+	mkdir -p "$2"
+	cat "${@:3}" >"$2/wanted.config"
+	kbuild "$1" "$2" KCONFIG_ALLCONFIG="$2/wanted.config" allnoconfig
+}
