@@ -6,6 +6,7 @@
  * its uobjects could fail its destroy call with EBUSY. So this runs under RCU,
  * and reads only the shares, never the hardware objects behind them.
  */
+#include <linux/rcupdate_wait.h>
 #include <linux/seq_file.h>
 
 #include "rdma_core.h"
