@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef BENCH_BENCH_H
+#define BENCH_BENCH_H
+
+#include <rdma-share/verbs.h>
+
+#include "lib/conn.h"
+#include "lib/dev.h"
+#include "measure.h"
+
+/* The device under test, and this process's context on it. */
+extern struct dev dev;
+extern struct ibv_context *context;
+/* Tiny sizes and few samples: this shows that it runs, and nothing more. */
+extern bool quick;
+
+#define SMALL_POOL (quick ? 64 * KiB : 8 * MiB)
+#define MEDIUM_POOL (quick ? 2 * MiB : GiB)
+#define LARGE_POOL (quick ? 4 * MiB : 8 * GiB)
+/* Samples of a call that takes microseconds. */
+#define MANY (quick ? 5 : 1001)
+
+/* sample.c */
+
+/* The time since @start, a now(), less what reading the clock takes. */
+double since(uint64_t start);
+/* Prints one line of JSON. */
+void report(const char *series, const double *samples, size_t count);
+
+/**
+ * struct side - One of the things that compare() measures in turn
+ * @series: Name of its samples
+ * @sample: Does it once, and returns the figure
+ * @arg: For @sample
+ * @extra: Further samples a round, for a quick side among slow ones
+ */
+struct side {
+	const char *series;
+	double (*sample)(void *arg);
+	void *arg;
+	unsigned int extra;
+};
+
+void compare(const struct side *sides, size_t count, unsigned int rounds);
+#define COMPARE(rounds, ...) do {				\
+	const struct side sides[] = { __VA_ARGS__ };		\
+								\
+	compare(sides, ARRAY_SIZE(sides), rounds);		\
+} while (0)
+
+/* region.c */
+
+/**
+ * struct region - Memory that is registered in a shareable PD, and exported
+ * @size: Its bytes
+ * @file: The file that it is the start of
+ * @fd: The export fd
+ * @pins: Page pins that creating it added
+ * @mr: The creator's MR
+ */
+struct region {
+	size_t size;
+	int file;
+	int fd;
+	long pins;
+	struct ibv_mr *mr;
+};
+
+/* A file whose first @size bytes are resident. All callers share its pages. */
+int resident_file(size_t size);
+void region_open(struct region *region, int file, size_t size);
+void region_close(struct region *region);
+
+/* LARGE_POOL bytes, registered at the first call for each device. */
+const struct region *large_region(void);
+/* It is also a named pool, beside one of SMALL_POOL bytes. */
+#define LARGE_NAME "bench-large"
+#define SMALL_NAME "bench-small"
+void large_region_close(void);
+
+/* A context of its own, which has imported the PD of the export fd @fd. */
+struct importer {
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_cq *cq;
+	int fd;
+};
+
+void importer_open(struct importer *importer, int fd);
+void importer_close(struct importer *importer);
+
+/* calls.c: each times bare ioctls, whose requests are built beforehand. */
+
+/* These take a struct importer, and leave no handle. */
+double time_import(void *importer);
+double time_view(void *importer);
+double time_import_and_release(void *importer);
+/* These leave the handles to importer_close(). */
+void hold_imports(const struct importer *importer, unsigned int count);
+void hold_views(const struct importer *importer, unsigned int count);
+/* These use an ordinary MR and PD. The last goes through libibverbs. */
+double time_query_mr(void *mr);
+double time_ordinary_pd(void *context);
+
+/* The benchmarks */
+
+void bench_calls(void);
+void bench_ordinary(void);
+void bench_register(void);
+void bench_size(void);
+void bench_holders(void);
+void bench_teardown(void);
+void bench_memory(void);
+void bench_named(void);
+void bench_workers(void);
+void bench_bandwidth(void);
+void bench_scaling(void);
+
+#endif /* BENCH_BENCH_H */
