@@ -7,7 +7,7 @@
 #include "bench.h"
 #include "lib/mem.h"
 
-#define MESSAGE (64 * KiB)
+#define MESSAGE (64 * KB)
 #define MESSAGES (quick ? 2 : 8)
 #define HALF (MESSAGES * MESSAGE)
 

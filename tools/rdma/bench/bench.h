@@ -14,9 +14,9 @@ extern struct ibv_context *context;
 /* Tiny sizes and few samples: this shows that it runs, and nothing more. */
 extern bool quick;
 
-#define SMALL_POOL (quick ? 64 * KiB : 8 * MiB)
-#define MEDIUM_POOL (quick ? 2 * MiB : GiB)
-#define LARGE_POOL (quick ? 4 * MiB : 8 * GiB)
+#define SMALL_POOL (quick ? 64 * KB : 8 * MB)
+#define MEDIUM_POOL (quick ? 2 * MB : GB)
+#define LARGE_POOL (quick ? 4 * MB : 8 * GB)
 /* Samples of a call that takes microseconds. */
 #define MANY (quick ? 5 : 1001)
 

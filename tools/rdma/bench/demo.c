@@ -19,9 +19,9 @@
 #include "worker.h"
 
 #define WORKERS 16
-#define POOL (64 * MiB)
+#define POOL (64 * MB)
 #define SLICE (POOL / WORKERS)
-#define MESSAGE (32 * KiB)
+#define MESSAGE (32 * KB)
 #define CONSUMER_SLICE 3
 #define NOBODY 65534
 
@@ -73,7 +73,8 @@ static struct cost join_all(int file, enum join_method method)
 	cost.kernel_bytes = -kernel_bytes();
 	worker_join(&creator, &dev, method == JOIN_IMPORT ? JOIN_CREATE : method, POOL, -1);
 	if (method == JOIN_IMPORT)
-		need_ok(proc_call(&creator.proc, export_pool, NULL, 0, &export_fd), "export the MR");
+		need_ok(proc_call(&creator.proc, export_pool, NULL, 0, &export_fd),
+			"export the MR");
 	for (int i = 0; i < WORKERS; i++) {
 		worker_join(&workers[i], &dev, method, POOL, export_fd);
 		times[i] = workers[i].join_ns;
@@ -98,7 +99,7 @@ static void compare_joining(int file)
 	struct cost each, shared;
 
 	printf("1. A creator registers a pool of %lu MiB (%ld pages), and %d workers join it.\n\n",
-	       POOL / MiB, pool_pages, WORKERS);
+	       POOL / MB, pool_pages, WORKERS);
 	each = join_all(file, JOIN_REGISTER);
 	expect(each.pins == (WORKERS + 1) * pool_pages, "each registration pins every page");
 	need_ok(proc_wait(&creator.proc), "stop the creator");
@@ -109,7 +110,8 @@ static void compare_joining(int file)
 	shared = join_all(file, JOIN_IMPORT);
 	printf("   %-26s %16s %16s %8s\n", "", "each registers", "each imports", "ratio");
 	print_row("page pins", "", 0, each.pins, shared.pins);
-	print_row("kernel memory", "KiB", 0, each.kernel_bytes / 1024., shared.kernel_bytes / 1024.);
+	print_row("kernel memory", "KiB", 0, each.kernel_bytes / 1024.,
+		  shared.kernel_bytes / 1024.);
 	print_row("time for a worker to join", "ms", 1, each.join_ns / 1e6, shared.join_ns / 1e6);
 	expect(shared.pins == pool_pages, "a shared page is pinned once");
 	for (int i = 0; i < WORKERS; i++)
@@ -214,7 +216,7 @@ static void *kill_creator(void *arg)
 static void print_traffic(const char *when, int rounds)
 {
 	printf("   %-26s %d writes and %d reads of %lu KiB, every byte right\n", when,
-	       rounds * WORKERS, rounds * WORKERS, MESSAGE / KiB);
+	       rounds * WORKERS, rounds * WORKERS, MESSAGE / KB);
 }
 
 static void outlive_creator(void)
@@ -284,7 +286,7 @@ static void read_only_consumer(void)
 	int grant = -1;
 
 	printf("3. A worker grants %lu MiB of the pool, read-only, to an unprivileged consumer,\n",
-	       SLICE / MiB);
+	       SLICE / MB);
 	printf("   which makes a view of that slice: a key of its own, in a PD of its own.\n\n");
 	need_success(peer_write(&routes[0], offset, good), "RDMA WRITE");
 	need_ok(proc_call(&workers[0].proc, grant_slice, NULL, 0, &grant), "grant a slice");

@@ -33,7 +33,7 @@ static struct benchmark {
 	{ "named", bench_named, "joining named pools of 8 GiB and 8 MiB", false },
 };
 
-static void usage(FILE *out)
+static void help(FILE *out)
 {
 	fprintf(out, "usage: %s [--quick] [--only BENCHMARK]... DEVICE...\n\n",
 		program_invocation_short_name);
@@ -94,11 +94,11 @@ int main(int argc, char **argv)
 			all = false;
 			break;
 		default:
-			usage(opt == 'h' ? stdout : stderr);
+			help(opt == 'h' ? stdout : stderr);
 		}
 	}
 	if (optind == argc)
-		usage(stderr);
+		help(stderr);
 
 	/* A wrong name must not wait for minutes of benchmarks. */
 	for (int i = optind; i < argc; i++)

@@ -59,7 +59,7 @@ double median(double *values, size_t count)
 
 long pins(void)
 {
-	return need_ok(usage_pins(), "count page pins, which takes root");
+	return need_ok(usage_pins(), "count pinned pages, which takes root");
 }
 
 static bool pins_are(void *count)
@@ -84,7 +84,7 @@ long kernel_bytes(void)
 		"measure kernel memory, which takes root");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		need_ok(file_number("/proc/meminfo", fields[i], &kib), "read /proc/meminfo");
-		total += kib * KiB;
+		total += kib * KB;
 	}
 	return total;
 }

@@ -9,7 +9,7 @@
 
 #include "lib/util.h"
 
-#define GiB (1ULL << 30)
+#define GB (1024ULL * MB)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Each exits, saying that it cannot do @what, or returns its first argument. */

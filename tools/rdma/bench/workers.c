@@ -56,8 +56,8 @@ void bench_workers(void)
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 
-	for (size_t size = MEDIUM_POOL; size >= (quick ? 32 * KiB : 2 * MiB); size /= 8) {
-		unsigned int count = size <= (quick ? 32 * KiB : 2 * MiB) ? WORKERS : 1;
+	for (size_t size = MEDIUM_POOL; size >= (quick ? 32 * KB : 2 * MB); size /= 8) {
+		unsigned int count = size <= (quick ? 32 * KB : 2 * MB) ? WORKERS : 1;
 		struct region region;
 
 		region_open(&region, resident_file(size), size);
