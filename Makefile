@@ -9,7 +9,7 @@ $(foreach v,$(VARIABLES),$(if $(value $v),$(eval override $v := $$(value $v))$(e
 MAKEOVERRIDES :=
 unexport MAKEFLAGS MAKELEVEL
 
-.PHONY: help setup demo test check check-all bench shell apply series edit refresh install deb
+.PHONY: help setup demo test check check-all bench shell apply series refresh install deb
 
 help:
 	@echo 'make demo               build, boot QEMU and show a shared pool at work'
@@ -19,11 +19,11 @@ help:
 	@echo 'make check              static checks; check-all adds the slow builds'
 	@echo 'make apply KSRC=DIR     patch a kernel tree'
 	@echo 'make series OUT=DIR     write the patches for git am'
-	@echo 'make edit OUT=DIR       the patches as commits; refresh takes them back'
+	@echo 'make refresh KSRC=DIR   take amended commits back into patches/'
 	@echo 'make install PREFIX=DIR install the command and library; deb packages them'
 	@echo 'BASE=6.12 selects the other base, and KSRC=DIR a tree of your own.'
 
-setup apply series edit refresh:
+setup apply series refresh:
 	@scripts/$@
 
 demo test check check-all bench: setup

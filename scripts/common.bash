@@ -83,3 +83,10 @@ configure()
 	cat "${@:3}" >"$2/wanted.config"
 	kbuild "$1" "$2" KCONFIG_ALLCONFIG="$2/wanted.config" allnoconfig
 }
+
+# Sum up a file of "ok" and "FAIL" lines, and fail if any is the latter.
+tally()
+{
+	awk '$1 == "ok" { ok++ } $1 == "FAIL" { bad++; print }
+	     END { printf "%d passed, %d failed\n", ok, bad; exit bad || !ok }' "$1"
+}

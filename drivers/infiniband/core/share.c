@@ -290,8 +290,12 @@ void ib_share_put(struct ib_share *share)
 
 	while (share && refcount_dec_and_test(&share->holders)) {
 		ret = share_destroy(share);
-		if (WARN(ret, "leaking a shared RDMA object: error %d\n", ret))
+		if (ret) {
+			ibdev_warn(ib_share_find(share, IB_SHARE_PD)->pd->device,
+				   "leaking shared %s %u: error %d\n",
+				   share->mr ? "MR" : "PD", share->res_id, ret);
 			return;
+		}
 
 		parent = share->parent;
 		kfree_rcu(share, rcu);

@@ -1,0 +1,26 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# After all other tests: every module unloads, and nothing is left behind.
+. "$(dirname "$0")/../../tools/rdma/tests/tap.bash"
+
+unload()
+{
+	# The list has each module before those that it uses.
+	grep -oE '^(ib_|iw_|rdma_|siw|mlx5)\w*' /proc/modules | xargs rmmod
+}
+
+# An object must be unreferenced in two scans, and five seconds old.
+leaks()
+{
+	sleep 5
+	echo scan >/sys/kernel/debug/kmemleak &&
+	echo scan >/sys/kernel/debug/kmemleak &&
+	cat /sys/kernel/debug/kmemleak || echo "kmemleak is off"
+}
+
+check "the modules unload" unload
+check "no page is still pinned" same 0 \
+	"$(awk '/^nr_foll_pin_acquired/ { n += $2 } /^nr_foll_pin_released/ { n -= $2 } END { print n }' /proc/vmstat)"
+check "kmemleak finds nothing" same "" "$(leaks)"
+check "lockdep is still on" grep -q 'debug_locks: *1' /proc/lockdep_stats
+finish
