@@ -26,8 +26,11 @@ help:
 setup apply series refresh:
 	@scripts/$@
 
-demo test check check-all bench: setup
+demo test check bench: setup
 	@scripts/$@
+
+check-all: setup
+	@scripts/check all
 
 shell: setup
 	@scripts/guest $${CMD:+bash -c "$$CMD"}

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # After all other tests: every module unloads, and nothing is left behind.
+# shellcheck source=../../tools/rdma/tests/tap.bash
 . "$(dirname "$0")/../../tools/rdma/tests/tap.bash"
 
 unload()

@@ -25,11 +25,11 @@ check()
 	rm -f "$tap_log"
 }
 
-# finish: print the plan and exit. A script that dies early has no plan.
+# finish: the last command, which prints the plan. A script that dies early has no plan.
 finish()
 {
 	echo "1..$tap_count"
-	exit "$tap_failed"
+	return "$tap_failed"
 }
 
 # same EXPECTED ACTUAL
