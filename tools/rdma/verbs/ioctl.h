@@ -15,7 +15,7 @@
 #include <rdma/ib_user_share.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-#define UVERBS_REQ_MAX_ATTRS 8
+#define UVERBS_REQ_MAX_ATTRS 10
 
 union uverbs_req {
 	struct ib_uverbs_ioctl_hdr hdr;
