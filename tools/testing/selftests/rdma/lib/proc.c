@@ -75,13 +75,14 @@ int msg_recv(int sock, void *buf, size_t size, int *fd)
 int proc_start(struct proc *p, int (*fn)(int sock, void *arg), void *arg)
 {
 	int socks[2], ret;
+	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, socks))
 		return -errno;
 	fflush(NULL);
 	p->sock = socks[0];
-	p->pid = fork();
-	if (!p->pid) {
+	pid = fork();
+	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		dup2(socks[1], CHILD_SOCK);
 		closefrom(CHILD_SOCK + 1);
@@ -91,7 +92,9 @@ int proc_start(struct proc *p, int (*fn)(int sock, void *arg), void *arg)
 		fflush(NULL);
 		_exit(!!ret);
 	}
-	ret = p->pid < 0 ? -errno : 0;
+	/* The child must not store its 0 here: a fixture can be shared memory. */
+	p->pid = pid;
+	ret = pid < 0 ? -errno : 0;
 	close(socks[1]);
 	/* Until it says so, the child may still hold the caller's files. */
 	ret = ret ?: msg_recv(p->sock, &(char){ 0 }, 1, NULL);
