@@ -175,6 +175,29 @@ TEST_F(both, receive_with_an_empty_sge_leaves_no_pin)
 	EXPECT_EQ(0, memcmp(rig->view.bytes, rig->peer.bytes, 64));
 }
 
+/* The second request arrives while the first is being answered. */
+TEST_F(both, empty_read_does_not_repeat_the_one_before)
+{
+	struct rig *rig = &self->rig;
+	struct ibv_sge list[] = { sge(&rig->peer, 0, VIEW_LENGTH), sge(&rig->peer, 0, 0) };
+	struct ibv_send_wr second = {
+		.opcode = IBV_WR_RDMA_READ,
+		.send_flags = IBV_SEND_SIGNALED,
+		.sg_list = &list[1],
+		.num_sge = 1,
+		.wr.rdma = { rig->view.iova, rig->view.mr->rkey },
+	}, first = second;
+
+	first.sg_list = &list[0];
+	first.next = &second;
+	ASSERT_EQ(0, rig_connect(rig, &rig->view));
+	for (int i = 0; i < 16; i++) {
+		ASSERT_EQ(0, post(&rig->far, first));
+		ASSERT_EQ(0, conn_wait(&rig->far, NULL));
+		ASSERT_EQ(0, conn_wait(&rig->far, NULL));
+	}
+}
+
 FIXTURE(roce) {
 	struct usage start;
 	struct rig rig;
