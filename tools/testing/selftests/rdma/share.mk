@@ -17,18 +17,18 @@ share_headers := $(wildcard *.h lib/*.h $(share_verbs)/*.h) \
 TEST_GEN_PROGS += $(share_tests)
 EXTRA_CLEAN += $(share_objs) $(OUTPUT)/share.a
 
-CFLAGS += -g -O1 -Wall -Wextra -pthread
+CFLAGS += -Wall -Wextra -pthread
 CFLAGS += -I$(share_root)/tools/rdma -I$(share_root)/tools/rdma/include
 CFLAGS += -idirafter $(share_root)/include/uapi
 LDLIBS += -Wl,--as-needed -lrdmacm -libverbs -lmnl
 
 $(OUTPUT)/share_lib_%.o: lib/%.c $(share_headers)
 	$(call msg,CC,,$@)
-	$(Q)$(CC) $(CFLAGS) -c $< -o $@
+	$(Q)$(CC) $(CFLAGS) -O2 -c $< -o $@
 
 $(OUTPUT)/share_verbs_%.o: $(share_verbs)/%.c $(share_headers)
 	$(call msg,CC,,$@)
-	$(Q)$(CC) $(CFLAGS) -c $< -o $@
+	$(Q)$(CC) $(CFLAGS) -O2 -c $< -o $@
 
 $(OUTPUT)/share.a: $(share_objs)
 	$(call msg,AR,,$@)

@@ -236,10 +236,11 @@ int conn_connect(struct conn *c, int sock, bool active)
 	return ret ?: exchange(c, sock, &remote);
 }
 
-int conn_post(struct conn *c, const struct op *op)
+static int post(struct conn *c, const struct op *op, struct ibv_send_wr *next)
 {
 	struct ibv_sge sge = op->local;
 	struct ibv_send_wr *bad, wr = {
+		.next = next,
 		.sg_list = &sge,
 		.num_sge = 1,
 		.opcode = op->opcode,
@@ -254,6 +255,11 @@ int conn_post(struct conn *c, const struct op *op)
 		wr.wr.atomic.rkey = op->rkey;
 	}
 	return -abs(ibv_post_send(c->qp, &wr, &bad));
+}
+
+int conn_post(struct conn *c, const struct op *op)
+{
+	return post(c, op, NULL);
 }
 
 int conn_post_recv(struct conn *c, struct ibv_sge sge)
@@ -297,17 +303,18 @@ int conn_wait(struct conn *c, struct ibv_wc *wc)
 
 int conn_do(struct conn *c, const struct op *op)
 {
-	struct op flush = *op;
-	int ret;
-
-	ret = conn_post(c, op) ?: conn_wait(c, NULL);
-	if (ret || !c->iwarp || op->opcode != IBV_WR_RDMA_WRITE)
-		return ret;
-
+	struct ibv_sge none = { op->local.addr, 0, op->local.lkey };
 	/* An empty READ needs no rights, and is answered after the WRITE. */
-	flush.opcode = IBV_WR_RDMA_READ;
-	flush.local.length = 0;
-	ret = conn_post(c, &flush);
-	/* The other end may have refused the WRITE and hung up already. */
-	return ret ? IBV_WC_WR_FLUSH_ERR : conn_wait(c, NULL);
+	struct ibv_send_wr flush = {
+		.sg_list = &none,
+		.num_sge = 1,
+		.opcode = IBV_WR_RDMA_READ,
+		.send_flags = IBV_SEND_SIGNALED,
+		.wr.rdma = { op->remote_addr, op->rkey },
+	};
+
+	if (!c->iwarp || op->opcode != IBV_WR_RDMA_WRITE)
+		return conn_post(c, op) ?: conn_wait(c, NULL);
+	/* Post both at once: siw never completes what is posted after a hang-up. */
+	return post(c, op, &flush) ?: conn_wait(c, NULL) ?: conn_wait(c, NULL);
 }

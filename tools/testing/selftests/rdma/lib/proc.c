@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -85,6 +86,7 @@ int proc_start(struct proc *p, int (*fn)(int sock, void *arg), void *arg)
 	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		dup2(socks[1], CHILD_SOCK);
+		fcntl(CHILD_SOCK, F_SETFD, FD_CLOEXEC);
 		closefrom(CHILD_SOCK + 1);
 		ret = msg_send(CHILD_SOCK, "", 1, -1) ?: fn(CHILD_SOCK, arg);
 		if (ret < 0)
