@@ -28,11 +28,13 @@ static void siw_share_release(struct kref *ref)
 {
 	struct siw_mem *mem = container_of(ref, struct siw_mem, ref);
 
-	if (mem->parent)
+	if (mem->parent) {
+		mem->umem = NULL;
 		siw_mem_put(mem->parent);
-	else
-		siw_umem_release(mem->umem);
-	kfree_rcu(mem, rcu);
+	}
+	/* What is left is an ordinary siw_mem. */
+	mem->is_shared = false;
+	siw_free_mem(ref);
 }
 
 /* Drop the MR's own reference. Idle memory is unpinned before this returns. */
