@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The program that shim.sh starts with "rdma-share run --verbose":
+ *
+ *   shim SUITE FILE DEVICE OTHER_DEVICE [strict]
+ *   shim CASE FILE [DEVICE]
+ *
+ * A case that discards pages spoils its run, so it is started by itself.
+ */
+#include <dlfcn.h>
+#include <sys/param.h>
+
+#include "lib/dev.h"
+#include "lib/usage.h"
+#include "shim/program.h"
+
+const char *path;
+struct ibv_device *device, *other_device;
+bool strict;
+
+struct ibv_pd *new_pd(struct ibv_device *on)
+{
+	struct ibv_context *context = ibv_open_device(on);
+	struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
+
+	CHECK(pd);
+	return pd;
+}
+
+char *map(void *at, size_t length, int prot, int flags, off_t offset)
+{
+	int fd = open(path, O_RDWR);
+	char *addr = mmap(at, length, prot, flags | (at ? MAP_FIXED : 0), fd, offset);
+
+	CHECK(addr != MAP_FAILED && !close(fd));
+	return addr;
+}
+
+/* A file that forked children write to as well. */
+void capture_stderr(void)
+{
+	int fd = memfd_create("stderr", 0);
+
+	CHECK(dup2(fd, STDERR_FILENO) >= 0 && !fcntl(fd, F_SETFL, O_APPEND) && !close(fd));
+}
+
+const char *said(void)
+{
+	static char text[1 << 16];
+	ssize_t length = pread(STDERR_FILENO, text, sizeof(text) - 1, 0);
+
+	CHECK(length >= 0 && !ftruncate(STDERR_FILENO, 0));
+	text[length] = 0;
+	return text;
+}
+
+void check_bytes(struct ibv_mr *mr, uint64_t iova, unsigned int access)
+{
+	size_t length = MIN(mr->length, SIZE);
+	char *buf = malloc(length);
+	struct ibv_mr *buf_mr = ibv_reg_mr(mr->pd, buf, length, IBV_ACCESS_LOCAL_WRITE);
+	struct op op = { .opcode = IBV_WR_RDMA_READ, .remote_addr = iova, .rkey = mr->rkey };
+	struct conn a, b;
+
+	CHECK(buf_mr && strstr(said(), "it is not pool memory"));
+	op.local = (struct ibv_sge){ (uintptr_t)buf, length, buf_mr->lkey };
+	CHECK(!conn_open(&a, mr->pd) && !conn_open(&b, mr->pd) && !conn_pair(&a, &b));
+	CHECK(!conn_do(&a, &op) && !memcmp(buf, mr->addr, length));
+
+	for (size_t i = 0; i < length; i++)
+		buf[i] += 1 + i % 251;
+	op.opcode = IBV_WR_RDMA_WRITE;
+	if (access & IBV_ACCESS_REMOTE_WRITE)
+		CHECK(!conn_do(&a, &op) && !memcmp(buf, mr->addr, length));
+	else
+		CHECK(conn_do(&a, &op) > 0 && memcmp(buf, mr->addr, length));
+
+	CHECK(!conn_close(&a) && !conn_close(&b) && !ibv_dereg_mr(buf_mr));
+	free(buf);
+}
+
+void expect_shared(struct ibv_pd *pd, void *addr, size_t length, unsigned int access)
+{
+	long pins = usage_vm_pin(getpid());
+	struct ibv_mr *mr;
+
+	errno = ECHRNG;
+	mr = ibv_reg_mr(pd, addr, length, access);
+	CHECK(mr && errno == ECHRNG && usage_vm_pin(getpid()) == pins);
+	CHECK(!strncmp(said(), "rdma-share: shared ", 19));
+	CHECK(mr->pd == pd && mr->context == pd->context);
+	CHECK(mr->addr == addr && mr->length == length);
+	check_bytes(mr, (uintptr_t)addr, access);
+	CHECK(!ibv_dereg_mr(mr));
+}
+
+void expect_passed_on(struct ibv_pd *pd, void *addr, size_t length,
+		      unsigned int access, const char *why)
+{
+	void *verbs = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+	typeof(ibv_reg_mr_iova2) *real = dlsym(verbs, "ibv_reg_mr_iova2");
+	long before = usage_vm_pin(getpid()), pins;
+	struct ibv_mr *mr = real(pd, addr, length, (uintptr_t)addr, access);
+	int err = mr ? 0 : errno;
+	const char *text;
+
+	pins = usage_vm_pin(getpid()) - before;
+	CHECK(!*said() && (!mr || !ibv_dereg_mr(mr)));
+
+	before = usage_vm_pin(getpid());
+	mr = (ibv_reg_mr)(pd, addr, length, access);
+	CHECK((mr ? 0 : errno) == (strict ? EPERM : err));
+	CHECK(usage_vm_pin(getpid()) - before == (strict ? 0 : pins));
+	text = said();
+	CHECK(strstr(text, strict ? ": refused " : ": passed on ") && strstr(text, why));
+	CHECK(strchr(text, '\n') == strrchr(text, '\n'));
+	if (mr && !(access & (IBV_ACCESS_ON_DEMAND | IBV_ACCESS_MW_BIND)))
+		check_bytes(mr, (uintptr_t)addr, access);
+	CHECK(!mr || !ibv_dereg_mr(mr));
+}
+
+static struct ibv_device *find_device(const char *name)
+{
+	struct dev dev;
+
+	CHECK(!dev_find(&dev, name));
+	return dev.ibv;
+}
+
+static void run_if_named(const struct tap_case *cases, const char *name)
+{
+	for (; cases->name; cases++) {
+		if (!strcmp(name, "list")) {
+			puts(cases->name);
+		} else if (!strcmp(name, cases->name)) {
+			cases->run();
+			exit(EXIT_SUCCESS);
+		}
+	}
+}
+
+int main(int argc, char **argv)
+{
+	CHECK(argc >= 3);
+	path = argv[2];
+	device = argc > 3 ? find_device(argv[3]) : NULL;
+	other_device = argc > 4 ? find_device(argv[4]) : NULL;
+	strict = argc > 5;
+	capture_stderr();
+
+	if (!strcmp(argv[1], "shared"))
+		return tap_run(shared_cases);
+	if (!strcmp(argv[1], "passed_on"))
+		return tap_run(passed_on_cases);
+	if (!strcmp(argv[1], "slice"))
+		return tap_run(slice_cases);
+	if (!strcmp(argv[1], "harmless"))
+		return tap_run(harmless_cases);
+	run_if_named(device ? discard_cases : discard_calls, argv[1]);
+	if (device)
+		run_if_named(shared_cases, argv[1]);
+	return strcmp(argv[1], "list") ? EXIT_FAILURE : EXIT_SUCCESS;
+}
