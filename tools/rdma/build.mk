@@ -32,20 +32,32 @@ SHIM_OBJS := $(call objects,shim)
 TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
 LIB := lib/librdma-share.so
-CMD := $(if $(wildcard $(S)/cmd/main.c),bin/rdma-share)
-SHIM := $(if $(SHIM_OBJS),lib/rdma-share/librdma-share-preload.so)
+CMD := bin/rdma-share
+SHIM := lib/rdma-share/librdma-share-preload.so
 
 # V=1 shows the commands.
 Q = $(if $(filter 1,$(V)),,@)
 show = @mkdir -p $(@D) $(if $(Q),&& printf '  %-7s %s\n' $(1) $@)
 
-.PHONY: all tests clean
+define compile
+$(call show,CC)
+$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $<
+endef
+
+define archive
+$(call show,AR)
+$(Q)$(RM) $@ && $(AR) qcs $@ $^
+endef
+
+.PHONY: all tests install deb clean
 all: $(LIB) $(CMD) $(SHIM)
 tests: all $(TESTS)
 
+install deb: all
+	$(Q)VERSION=$(VERSION) $(S)/packaging/$@
+
 obj/%.o: $(S)/%.c $(S)/build.mk
-	$(call show,CC)
-	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $<
+	$(compile)
 
 lib/librdma-share.so.$(VERSION): $(LIB_OBJS) $(S)/librdma-share.map
 	$(call show,LD)
@@ -58,14 +70,13 @@ $(LIB): lib/librdma-share.so.$(VERSION)
 
 # The command and the shim also use functions that the library does not export.
 obj/internal.a: $(LIB_OBJS)
-	$(call show,AR)
-	$(Q)$(RM) $@ && $(AR) qcs $@ $^
+	$(archive)
 
-bin/rdma-share: $(CMD_OBJS) obj/internal.a
+$(CMD): $(CMD_OBJS) obj/internal.a
 	$(call show,LD)
 	$(Q)$(LINK) $^ $(CMD_LIBS) $(LIB_LIBS)
 
-lib/rdma-share/librdma-share-preload.so: $(SHIM_OBJS) obj/internal.a $(S)/shim/shim.map
+$(SHIM): $(SHIM_OBJS) obj/internal.a $(S)/shim/shim.map
 	$(call show,LD)
 	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) \
 		-Wl,--exclude-libs,ALL $(filter-out %.map,$^) $(LIB_LIBS)
@@ -73,13 +84,25 @@ lib/rdma-share/librdma-share-preload.so: $(SHIM_OBJS) obj/internal.a $(S)/shim/s
 # A test that needs more objects names them as prerequisites.
 tests/%: obj/tests/%.o $(LIB)
 	$(call show,LD)
-	$(Q)$(LINK) $(filter %.o %.a,$^) $(USE_LIB) $(TEST_LIBS) $(LIB_LIBS)
+	$(Q)$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(USE_LIB) $(TEST_LIBS) $(LIB_LIBS)
 
+# The kselftests' helpers, for devices, connections and pin counts.
+HELPERS := src/tools/testing/selftests/rdma/lib
+HELPER_OBJS := $(patsubst $(HELPERS)/%.c,obj/helpers/%.o,$(wildcard $(HELPERS)/*.c))
+obj/tests/%.o: ALL_CFLAGS += -iquote $(dir $(HELPERS))
+obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk
+	$(compile)
+obj/helpers.a: $(HELPER_OBJS)
+	$(archive)
+
+tests/shim: $(call objects,tests/shim)
+tests/shim tests/verbs: obj/helpers.a
+tests/shim tests/verbs: private TEST_LIBS += -lmnl
 tests/mlx5: $(call objects,tests/standin)
 tests/mlx5: private TEST_LIBS += -lmlx5 -rdynamic
 
 clean:
-	$(RM) -r bin lib obj tests
+	$(RM) -r bin lib obj tests rdma-share_*.deb
 
 -include $(S)/bench/Makefile
 -include $(wildcard obj/*/*.d obj/*/*/*.d)

@@ -25,6 +25,24 @@ check()
 	rm -f "$tap_log"
 }
 
+# relay PREFIX COMMAND...: the cases of a program that prints TAP become ours.
+relay()
+{
+	local prefix=$1 output line status=0
+
+	output=$("${@:2}" 2>&1) || status=$?
+	while IFS= read -r line; do
+		if [[ $line =~ ^(ok|not\ ok)\ [0-9]+\ -\ (.*) ]]; then
+			echo "${BASH_REMATCH[1]} $((++tap_count)) - $prefix: ${BASH_REMATCH[2]}"
+		elif [[ $line != 1..* ]]; then
+			echo "# ${line#\# }"
+		fi
+	done <<<"$output"
+	if ((status)) || [[ $output != *1..[1-9]* ]]; then
+		check "$prefix: ends with status 0 and a plan" false
+	fi
+}
+
 # finish: the last command, which prints the plan. A script that dies early has no plan.
 finish()
 {

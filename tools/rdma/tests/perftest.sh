@@ -1,0 +1,79 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Debian's perftest, as a user whose memlock limit is 1/32 of its buffer.
+# shellcheck disable=SC2317 # check calls the functions
+# shellcheck source=tools/rdma/tests/run.bash
+. "$(dirname "$0")/run.bash"
+
+declare -A address=([rxe0]=10.0.0.1 [siw0]=10.0.1.1)
+log=$RDMA_SHARE_DIR/.log
+port=18600
+
+as_nobody()
+{
+	timeout 120 prlimit --memlock=65536 \
+		setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
+}
+
+# The count only grows, so it also shows a pin that has been released.
+pins_taken()
+{
+	awk '$1 == "nr_foll_pin_acquired" { print $2 }' /proc/vmstat
+}
+
+listening()
+{
+	if [[ $device == siw0 ]]; then
+		[[ $(rdma resource show cm_id) == *LISTEN*":$port"* ]]
+	else
+		[[ $(ss -Hltn "sport = :$port") ]]
+	fi
+}
+
+# pair COMMAND...: both ends, with 1 MiB messages in a 2 MiB buffer.
+pair()
+{
+	local options=(-d "$device" -p $((++port)) -F -s 1048576 -n 5 -t 2 --mmap="$file")
+	local server status=0
+
+	# iWARP connects only through the RDMA CM.
+	[[ $device != siw0 ]] || options+=(-R)
+	as_nobody "$@" "${options[@]}" >"$log.server" 2>&1 &
+	server=$!
+	eventually listening
+	as_nobody "$@" "${options[@]}" "${address[$device]}" >"$log.client" 2>&1 || status=1
+	wait "$server" || status=1
+	cat "$log.server" "$log.client"
+	return "$status"
+}
+
+fails_alone()
+{
+	! pair "$1" && grep -q "Couldn't allocate MR" "$log".*
+}
+
+passes_with_run()
+{
+	local before own
+
+	before=$(pins_taken)
+	pair rdma-share run --strict --verbose "$device" -- "$1" || return
+	grep -Eq '^ 1048576 +5 ' "$log.client" || return
+	same 2 "$(cat "$log".* | grep -c 'rdma-share: shared 2097152 bytes')" || return
+
+	# With -R, perftest also registers a few pages of its heap.
+	own=$(awk '/^rdma-share: passed on/ { n += int(($4 + 4095) / 4096) } END { print n + 0 }' "$log".*)
+	same "$own" $(($(pins_taken) - before)) && ((own <= 8))
+}
+
+for device in rxe0 siw0; do
+	serve_file $device $device 2M --mode 666
+	chmod 666 "$file"
+	for program in ib_write_bw ib_read_bw ib_send_bw; do
+		check "$device: $program fails alone" fails_alone $program
+		check "$device: $program passes with run, and pins none of the pool" \
+			passes_with_run $program
+	done
+done
+finish

@@ -1,0 +1,83 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# "rdma-share run" and its shim. The program's side is in shim.c.
+# shellcheck disable=SC2016,SC2317 # check calls the functions
+# shellcheck source=tools/rdma/tests/run.bash
+. "$(dirname "$0")/run.bash"
+
+size=256K
+
+run()
+{
+	rdma-share run --verbose "$@"
+}
+
+serve_file siw siw0 $size
+relay siw0 run siw -- shim shared "$file" siw0
+
+serve_file rxe rxe0 $size
+relay rxe0 run --strict rxe -- shim shared "$file" rxe0
+relay "passed on" run rxe -- shim passed_on "$file" rxe0 siw0
+relay strict run rxe --strict -- shim passed_on "$file" rxe0 siw0 strict
+relay harmless run rxe -- shim harmless "$file" rxe0
+
+serve slice --from rxe --slice 32K:64K --read-only
+relay slice run slice -- shim slice "$file" rxe0
+
+command_is_untouched()
+{
+	local output status=0
+
+	output=$(LD_PRELOAD=libm.so.6 rdma-share run rxe \
+		sh -c 'echo "$@" "${LD_PRELOAD%%:*}"; exit 7' sh --strict -- 'a  b') || status=$?
+	same "7 --strict -- a  b libm.so.6" "$status $output"
+}
+
+exits_with()
+{
+	"${@:3}" 2>"$RDMA_SHARE_DIR/.error"
+	same "$1" $? && matches "^rdma-share: [^"$'\n'"]*$2[^"$'\n'"]*$" "$(<"$RDMA_SHARE_DIR/.error")"
+}
+
+check "the command keeps its arguments, preloads and status" command_is_untouched
+check "no such pool" exits_with 1 "no pool named 'none'" rdma-share run none -- true
+check "no name" exits_with 2 "no pool name" rdma-share run -- true
+check "no command" exits_with 2 "no command" rdma-share run rxe --
+check "no such command" exits_with 127 "cannot run 'none'" rdma-share run rxe -- none
+check "not a program" exits_with 126 "cannot run '/'" rdma-share run rxe -- /
+check "a program started with no inherited fds" run rxe -- bash -c \
+	'exec 100<&- 101<&- 102<&- 103<&-; exec shim whole_pool "$1" rxe0' bash "$file"
+
+serve memfd --device rxe0 --size $size
+check "a pool with no path, after its server has died" run memfd -- sh -c \
+	'kill -9 "$1" && exec shim whole_pool "$RDMA_SHARE_FILE" rxe0' sh "${servers[-1]}"
+unset 'servers[-1]'
+
+huge_pages()
+{
+	local file
+
+	echo 1 >/proc/sys/vm/nr_hugepages
+	file=$(mktemp /dev/hugepages/poolXXXXXX)
+	files+=("$file")
+	truncate -s 2M "$file"
+	serve huge --device rxe0 --file "$file" && run huge -- shim whole_pool "$file" rxe0
+}
+
+check "a hugetlbfs pool" huge_pages
+echo 0 >/proc/sys/vm/nr_hugepages
+
+for case in hole_punched_twice_warns_once hole_punched_by_a_child hole_punched_by_a_system_call; do
+	serve_file "$case" rxe0 $size
+	check "$case" run "$case" -- shim "$case" "$file" rxe0
+done
+
+serve_file sibling rxe0 $size
+check hole_punched_by_another_program run sibling -- sh -c \
+	'fallocate -p -l 4096 "$1" && exec shim sees_the_new_page "$1" rxe0' sh "$file"
+
+for case in $(shim list "$file"); do
+	check "$case" run sibling -- shim "$case" "$file"
+done
+finish

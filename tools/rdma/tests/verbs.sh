@@ -1,0 +1,8 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck source=tools/rdma/tests/tap.bash
+. "$(dirname "$0")/tap.bash"
+
+relay rxe0 /mnt/build/rdma/tests/verbs rxe0 siw0
+relay siw0 /mnt/build/rdma/tests/verbs siw0 rxe0
+finish
