@@ -95,7 +95,7 @@ obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk
 obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
 
-tests/shim: $(call objects,tests/shim)
+tests/shim: $(call objects,tests/shim) obj/shim/handover.o
 tests/shim tests/verbs: obj/helpers.a
 tests/shim tests/verbs: private TEST_LIBS += -lmnl
 tests/mlx5: $(call objects,tests/standin)

@@ -2,10 +2,7 @@
 /*
  * The program that shim.sh starts with "rdma-share run --verbose":
  *
- *   shim SUITE FILE DEVICE OTHER_DEVICE [strict]
- *   shim CASE FILE [DEVICE]
- *
- * A case that discards pages spoils its run, so it is started by itself.
+ *   shim {SUITE | CASE} FILE DEVICE [OTHER_DEVICE [strict]]
  */
 #include <dlfcn.h>
 #include <sys/param.h>
@@ -127,37 +124,32 @@ static struct ibv_device *find_device(const char *name)
 	return dev.ibv;
 }
 
-static void run_if_named(const struct tap_case *cases, const char *name)
-{
-	for (; cases->name; cases++) {
-		if (!strcmp(name, "list")) {
-			puts(cases->name);
-		} else if (!strcmp(name, cases->name)) {
-			cases->run();
-			exit(EXIT_SUCCESS);
-		}
-	}
-}
-
 int main(int argc, char **argv)
 {
-	CHECK(argc >= 3);
+	static const struct {
+		const char *name;
+		const struct tap_case *cases;
+	} suites[] = {
+		{ "shared", shared_cases },
+		{ "passed_on", passed_on_cases },
+		{ "slice", slice_cases },
+		{ "discard", discard_cases },
+		{}
+	};
+
+	CHECK(argc >= 4);
 	path = argv[2];
-	device = argc > 3 ? find_device(argv[3]) : NULL;
+	device = find_device(argv[3]);
 	other_device = argc > 4 ? find_device(argv[4]) : NULL;
 	strict = argc > 5;
 	capture_stderr();
 
-	if (!strcmp(argv[1], "shared"))
-		return tap_run(shared_cases);
-	if (!strcmp(argv[1], "passed_on"))
-		return tap_run(passed_on_cases);
-	if (!strcmp(argv[1], "slice"))
-		return tap_run(slice_cases);
-	if (!strcmp(argv[1], "harmless"))
-		return tap_run(harmless_cases);
-	run_if_named(device ? discard_cases : discard_calls, argv[1]);
-	if (device)
-		run_if_named(shared_cases, argv[1]);
-	return strcmp(argv[1], "list") ? EXIT_FAILURE : EXIT_SUCCESS;
+	for (int i = 0; suites[i].name; i++) {
+		if (!strcmp(argv[1], suites[i].name))
+			return tap_run(suites[i].cases);
+		for (const struct tap_case *c = suites[i].cases; c->name; c++)
+			if (!strcmp(argv[1], c->name))
+				return tap_passes(c->run) ? EXIT_SUCCESS : EXIT_FAILURE;
+	}
+	return EXIT_FAILURE;
 }

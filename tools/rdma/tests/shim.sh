@@ -14,13 +14,13 @@ run()
 }
 
 serve_file siw siw0 $size
+siw_file=$file
 relay siw0 run siw -- shim shared "$file" siw0
 
 serve_file rxe rxe0 $size
 relay rxe0 run --strict rxe -- shim shared "$file" rxe0
 relay "passed on" run rxe -- shim passed_on "$file" rxe0 siw0
 relay strict run rxe --strict -- shim passed_on "$file" rxe0 siw0 strict
-relay harmless run rxe -- shim harmless "$file" rxe0
 
 serve slice --from rxe --slice 32K:64K --read-only
 relay slice run slice -- shim slice "$file" rxe0
@@ -68,16 +68,7 @@ huge_pages()
 check "a hugetlbfs pool" huge_pages
 echo 0 >/proc/sys/vm/nr_hugepages
 
-for case in hole_punched_twice_warns_once hole_punched_by_a_child hole_punched_by_a_system_call; do
-	serve_file "$case" rxe0 $size
-	check "$case" run "$case" -- shim "$case" "$file" rxe0
-done
-
-serve_file sibling rxe0 $size
-check hole_punched_by_another_program run sibling -- sh -c \
-	'fallocate -p -l 4096 "$1" && exec shim sees_the_new_page "$1" rxe0' sh "$file"
-
-for case in $(shim list "$file"); do
-	check "$case" run sibling -- shim "$case" "$file"
-done
+relay discard run rxe -- shim discard "$file" rxe0
+check "a hole punched by another program of the run" run siw -- sh -c \
+	'fallocate -p -l 4096 "$1" && exec shim sees_the_new_page "$1" siw0' sh "$siw_file"
 finish

@@ -15,6 +15,14 @@ static int open_pool(void)
 	return open(path, O_RDWR);
 }
 
+/* Make the shim forget a discard, which is much quicker than starting a new run. */
+static void rearm(void)
+{
+	struct handover h;
+
+	CHECK(handover_get(&h) && pwrite(h.flag_fd, "", 1, 0) == 1);
+}
+
 static void warned(void)
 {
 	CHECK(strstr(said(), "rdma-share: warning: "));
@@ -68,14 +76,6 @@ static void dlerror_is_kept(void)
 	CHECK(dlerror());
 }
 
-const struct tap_case harmless_cases[] = {
-	TAP_CASE(calls_that_keep_the_pools_pages),
-	TAP_CASE(discards_that_fail),
-	TAP_CASE(discards_from_another_file),
-	TAP_CASE(dlerror_is_kept),
-	{}
-};
-
 /* With the hole filled, nothing about the file shows what happened. */
 static void sees_the_new_page(void)
 {
@@ -102,6 +102,7 @@ static void hole_punched_twice_warns_once(void)
 
 static void hole_punched_by_a_child(void)
 {
+	rearm();
 	CHECK(tap_passes(punch));
 	warned();
 	sees_the_new_page();
@@ -111,24 +112,18 @@ static void hole_punched_by_a_system_call(void)
 {
 	char *addr = map(NULL, SIZE, RW, MAP_SHARED, 0);
 
+	rearm();
 	CHECK(!syscall(SYS_madvise, addr + PAGE, PAGE, MADV_REMOVE) && !*said());
 	CHECK(ibv_reg_mr(new_pd(device), addr, PAGE, ACCESS_RW));
 	warned();
 	sees_the_new_page();
 }
 
-const struct tap_case discard_cases[] = {
-	TAP_CASE(hole_punched_twice_warns_once),
-	TAP_CASE(hole_punched_by_a_child),
-	TAP_CASE(hole_punched_by_a_system_call),
-	TAP_CASE(sees_the_new_page),
-	{}
-};
-
 /* Each call leaves the file as long as it was, for the next. */
 #define CALL(name, success)			\
 	static void name##_warns(void)		\
 	{					\
+		rearm();			\
 		CHECK(success);			\
 		warned();			\
 		CHECK(!truncate(path, SIZE));	\
@@ -157,7 +152,16 @@ CALL(fopen64, fopen64(path, "w+"))
 CALL(freopen, freopen(path, "w", stdin))
 CALL(freopen64, freopen64(path, "w", stdin))
 
-const struct tap_case discard_calls[] = {
+/* In this order: the first ones need a pool that has lost no pages. */
+const struct tap_case discard_cases[] = {
+	TAP_CASE(calls_that_keep_the_pools_pages),
+	TAP_CASE(discards_that_fail),
+	TAP_CASE(discards_from_another_file),
+	TAP_CASE(dlerror_is_kept),
+	TAP_CASE(hole_punched_twice_warns_once),
+	TAP_CASE(sees_the_new_page),
+	TAP_CASE(hole_punched_by_a_child),
+	TAP_CASE(hole_punched_by_a_system_call),
 	TAP_CASE(madvise_warns),
 	TAP_CASE(fallocate_warns),	TAP_CASE(fallocate64_warns),
 	TAP_CASE(truncate_warns),	TAP_CASE(truncate64_warns),

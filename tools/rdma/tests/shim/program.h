@@ -36,6 +36,6 @@ void expect_passed_on(struct ibv_pd *pd, void *addr, size_t length,
 		      unsigned int access, const char *why);
 
 extern const struct tap_case shared_cases[], passed_on_cases[], slice_cases[];
-extern const struct tap_case harmless_cases[], discard_cases[], discard_calls[];
+extern const struct tap_case discard_cases[];
 
 #endif /* TESTS_SHIM_PROGRAM_H */
