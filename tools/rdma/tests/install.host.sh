@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
 # Install from a clone, delete the clone, and use what was installed.
-# shellcheck disable=SC2317 # check calls the functions
 # shellcheck source=tools/rdma/tests/tap.bash
 . "$(dirname "$0")/tap.bash"
 

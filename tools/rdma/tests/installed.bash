@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# shellcheck shell=bash disable=SC2016,SC2317 # check calls the functions
+# shellcheck shell=bash disable=SC2016 # the inner shells expand them
 #
 # installed.bash WORK PREFIX: the half of install.host.sh that needs a device.
 # shellcheck source=tools/rdma/tests/run.bash

@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
 # Debian's perftest, as a user whose memlock limit is 1/32 of its buffer.
-# shellcheck disable=SC2317 # check calls the functions
 # shellcheck source=tools/rdma/tests/run.bash
 . "$(dirname "$0")/run.bash"
 
@@ -22,13 +21,13 @@ pins_taken()
 	awk '$1 == "nr_foll_pin_acquired" { print $2 }' /proc/vmstat
 }
 
+# siw, too, listens on a TCP socket.
 listening()
 {
-	if [[ $device == siw0 ]]; then
-		[[ $(rdma resource show cm_id) == *LISTEN*":$port"* ]]
-	else
-		[[ $(ss -Hltn "sport = :$port") ]]
-	fi
+	local pattern
+
+	printf -v pattern ':%04X 0+:0000 0A' "$port"
+	[[ $(</proc/net/tcp) =~ $pattern ]]
 }
 
 # pair COMMAND...: both ends, with 1 MiB messages in a 2 MiB buffer.

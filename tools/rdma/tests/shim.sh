@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
 # "rdma-share run" and its shim. The program's side is in shim.c.
-# shellcheck disable=SC2016,SC2317 # check calls the functions
+# shellcheck disable=SC2016 # the inner shells expand them
 # shellcheck source=tools/rdma/tests/run.bash
 . "$(dirname "$0")/run.bash"
 
