@@ -11,7 +11,7 @@ port=18600
 
 as_nobody()
 {
-	timeout 120 prlimit --memlock=65536 \
+	timeout 120 prlimit --memlock=16384 \
 		setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
 }
 
@@ -30,10 +30,10 @@ listening()
 	[[ $(</proc/net/tcp) =~ $pattern ]]
 }
 
-# pair COMMAND...: both ends, with 1 MiB messages in a 2 MiB buffer.
+# pair COMMAND...: both ends, with 256 KiB messages in a 512 KiB buffer.
 pair()
 {
-	local options=(-d "$device" -p $((++port)) -F -s 1048576 -n 5 -t 2 --mmap="$file")
+	local options=(-d "$device" -p $((++port)) -F -s 262144 -n 5 -t 2 --mmap="$file")
 	local server status=0
 
 	# iWARP connects only through the RDMA CM.
@@ -58,8 +58,8 @@ passes_with_run()
 
 	before=$(pins_taken)
 	pair rdma-share run --strict --verbose "$device" -- "$1" || return
-	grep -Eq '^ 1048576 +5 ' "$log.client" || return
-	same 2 "$(cat "$log".* | grep -c 'rdma-share: shared 2097152 bytes')" || return
+	grep -Eq '^ 262144 +5 ' "$log.client" || return
+	same 2 "$(cat "$log".* | grep -c 'rdma-share: shared 524288 bytes')" || return
 
 	# With -R, perftest also registers a few pages of its heap.
 	own=$(awk '/^rdma-share: passed on/ { n += int(($4 + 4095) / 4096) } END { print n + 0 }' "$log".*)
@@ -67,7 +67,7 @@ passes_with_run()
 }
 
 for device in rxe0 siw0; do
-	serve_file $device $device 2M --mode 666
+	serve_file $device $device 512K --mode 666
 	chmod 666 "$file"
 	for program in ib_write_bw ib_read_bw ib_send_bw; do
 		check "$device: $program fails alone" fails_alone $program

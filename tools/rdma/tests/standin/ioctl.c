@@ -127,7 +127,7 @@ static int export(uint16_t type)
 	int fd;
 
 	if (!source->shareable)
-		return EPERM;
+		return -EPERM;
 	fd = eventfd(0, EFD_CLOEXEC);
 	CHECK(fd >= 0 && fd < MAX_IDS);
 	exports[fd] = *source;
@@ -182,10 +182,10 @@ static int share(void)
 		return view();
 	case METHOD(UVERBS_OBJECT_MR, 20):
 		if (object_attr(2, UVERBS_OBJECT_PD)->pdn != export_attr()->pdn)
-			return EINVAL;
+			return -EINVAL;
 		return reply_mr(new_handle(*export_attr()));
 	}
-	return EPROTONOSUPPORT;
+	return -EPROTONOSUPPORT;
 }
 
 static int get_context(void)
@@ -238,7 +238,7 @@ static int invoke_write(void)
 		standin.qp_pdn = object(qp->pd_handle, UVERBS_OBJECT_PD)->pdn;
 		return 0;
 	}
-	return EOPNOTSUPP;
+	return -EOPNOTSUPP;
 }
 
 static int query_pd(void)
@@ -275,17 +275,17 @@ static int dispatch(void)
 	}
 
 	if (request->driver_id != RDMA_DRIVER_MLX5)
-		return EINVAL;
+		return -EINVAL;
 	switch (METHOD(request->object_id, request->method_id)) {
 	case METHOD(UVERBS_OBJECT_PD, MLX5_IB_METHOD_PD_QUERY):
-		return standin.query_errno ?: query_pd();
+		return -standin.query_errno ?: query_pd();
 	case METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR):
-		return standin.query_errno ?: query_mr();
+		return -standin.query_errno ?: query_mr();
 	case METHOD(UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY):
 	case METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY):
 		return destroy(need(0, 0)->data, request->object_id);
 	}
-	return standin.stock ? EPROTONOSUPPORT : share();
+	return standin.stock ? -EPROTONOSUPPORT : share();
 }
 
 int ioctl(int fd, unsigned long command, ...)
@@ -303,6 +303,6 @@ int ioctl(int fd, unsigned long command, ...)
 	standin.calls++;
 	err = dispatch();
 	if (err)
-		errno = err;
+		errno = -err;
 	return err ? -1 : 0;
 }
