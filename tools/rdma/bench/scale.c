@@ -118,7 +118,7 @@ void bench_teardown(void)
 	region_close(&region);
 }
 
-/* The first batch is left out: it partly fills slabs that are there already. */
+/* The first batches are left out: they fill slabs that are there already. */
 static void measure_memory(const char *series, int fd,
 			   void (*hold)(const struct importer *, unsigned int))
 {
@@ -127,7 +127,7 @@ static void measure_memory(const char *series, int fd,
 	double samples[5];
 
 	importer_open(&importer, fd);
-	hold(&importer, batch);
+	hold(&importer, 4 * batch);
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
 		long before = kernel_bytes();
 
