@@ -2,6 +2,7 @@
 /* Importing a resident pool, beside the other ways for a worker to get at it. */
 #include <err.h>
 #include <liburing.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -95,7 +96,8 @@ static double time_uring_clone(void *arg)
 	return time;
 }
 
-static void compare_uring(void *map)
+/* This has a thread of its own, as closing a ring later interrupts its user. */
+static void *compare_uring(void *map)
 {
 	struct iovec buffer = { map, MEDIUM_POOL };
 	struct io_uring rings[2];
@@ -112,6 +114,7 @@ static void compare_uring(void *map)
 	need_ok(io_uring_unregister_buffers(&rings[0]), "unregister an io_uring buffer");
 	io_uring_queue_exit(&rings[0]);
 	io_uring_queue_exit(&rings[1]);
+	return NULL;
 }
 
 struct toucher {
@@ -170,6 +173,7 @@ void bench_register(void)
 	struct importer importer, huge_importer;
 	struct registration fresh, warm, huge;
 	struct region region, huge_region;
+	pthread_t thread;
 
 	region_open(&huge_region, huge_file(), MEDIUM_POOL);
 	region_open(&region, resident_file(MEDIUM_POOL), MEDIUM_POOL);
@@ -186,7 +190,8 @@ void bench_register(void)
 		{ "reg.huge", time_register, &huge, 0 },
 		{ "lib.import_huge", time_library_import, &huge_importer, MANY / 3 },
 		{ "touch", time_touch, &region.file, 0 });
-	compare_uring(warm.map);
+	need_ok(-(pthread_create(&thread, NULL, compare_uring, warm.map) ?:
+		  pthread_join(thread, NULL)), "run a thread");
 	compare_odp(pd, region.file);
 
 	importer_close(&importer);
