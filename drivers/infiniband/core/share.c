@@ -104,7 +104,10 @@ struct ib_share *ib_share_create_mr(struct ib_share *pd, struct ib_mr *mr,
 	share->access = access;
 	ib_umem_payer_init(&share->payer);
 	spin_lock_init(&share->charge_lock);
-	if (umem && !umem->is_odp && !umem->is_dmabuf && !context_bound)
+
+	/* A 32-bit kernel cuts a umem's length short, and would pin too little. */
+	if (umem && !umem->is_odp && !umem->is_dmabuf && !context_bound &&
+	    umem->length == mr->length)
 		share->umem = umem;
 	return share;
 }

@@ -63,6 +63,8 @@ int ib_umem_charge(struct ib_umem *umem, const struct ib_umem_payer *payer)
 			return -ENOMEM;
 	} while (!atomic_long_try_cmpxchg(locked_vm, &locked, locked + npages));
 
+	/* ib_umem_find_best_pgsz() can change what ib_umem_num_pages() says. */
+	umem->charged_pages = npages;
 	umem->charged_user = get_uid(payer->user);
 	return 0;
 }
@@ -86,7 +88,7 @@ EXPORT_SYMBOL_GPL(ib_umem_charge_new);
 
 void __ib_umem_uncharge(struct ib_umem *umem)
 {
-	atomic_long_sub(ib_umem_num_pages(umem), &umem->charged_user->locked_vm);
+	atomic_long_sub(umem->charged_pages, &umem->charged_user->locked_vm);
 	free_uid(umem->charged_user);
 	umem->charged_user = NULL;
 }

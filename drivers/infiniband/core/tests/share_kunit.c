@@ -197,6 +197,18 @@ static void only_first_export_is_charged(struct kunit *test)
 	ib_share_put(pd);
 }
 
+static void charge_survives_a_new_iova(struct kunit *test)
+{
+	struct ib_share *pd = new_pd(test), *mr = new_mr(test, pd, 1);
+
+	KUNIT_EXPECT_EQ(test, ib_share_charge(mr), 0);
+	mr->umem->iova = PAGE_SIZE - 1;
+	KUNIT_EXPECT_NE(test, ib_umem_num_pages(mr->umem), MR_PAGES);
+	ib_share_put(mr);
+	KUNIT_EXPECT_EQ(test, pages_charged(test->priv), 0);
+	ib_share_put(pd);
+}
+
 static void limit_spans_a_users_mrs(struct kunit *test)
 {
 	struct ib_share *pd = new_pd(test);
@@ -226,7 +238,7 @@ static void ipc_lock_skips_the_charge(struct kunit *test)
 
 static void only_plain_pinned_memory_is_exportable(struct kunit *test)
 {
-	enum { PLAIN, ODP, DMABUF, CONTEXT_BOUND, KINDS };
+	enum { PLAIN, ODP, DMABUF, CONTEXT_BOUND, CUT_SHORT, KINDS };
 	struct ib_share *share, *pd = new_pd(test);
 	int kind;
 
@@ -235,6 +247,8 @@ static void only_plain_pinned_memory_is_exportable(struct kunit *test)
 
 		fake_mr_umem(mr)->is_odp = kind == ODP;
 		fake_mr_umem(mr)->is_dmabuf = kind == DMABUF;
+		if (kind == CUT_SHORT)
+			mr->length += SZ_4G;
 		share = checked(test, ib_share_create_mr(pd, mr, 0, kind == CONTEXT_BOUND));
 		KUNIT_EXPECT_EQ_MSG(test, !!share->umem, kind == PLAIN, "kind %d", kind);
 		ib_share_put(share);
@@ -369,6 +383,7 @@ static void share_test_exit(struct kunit *test)
 static struct kunit_case share_test_cases[] = {
 	KUNIT_CASE(any_order_frees_each_object_last),
 	KUNIT_CASE(only_first_export_is_charged),
+	KUNIT_CASE(charge_survives_a_new_iova),
 	KUNIT_CASE(limit_spans_a_users_mrs),
 	KUNIT_CASE(ipc_lock_skips_the_charge),
 	KUNIT_CASE(only_plain_pinned_memory_is_exportable),
