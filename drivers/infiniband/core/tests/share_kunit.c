@@ -6,6 +6,7 @@
 #include <linux/cgroup_rdma.h>
 #include <linux/cred.h>
 #include <linux/sizes.h>
+#include <rdma/ib_verbs.h>
 
 #include "../restrack.h"
 #include "../share_handle.h"
