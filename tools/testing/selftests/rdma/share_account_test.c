@@ -1,0 +1,364 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Memory and objects stay charged to someone who exists, once. */
+#include <sys/stat.h>
+
+#include "share_fixture.h"
+
+#define PIN_PER_USER "/sys/module/ib_core/parameters/pin_per_user"
+#define LIMIT (16 * MB)
+#define SIZE (6 * MB)
+#define PAGES ((long)(SIZE / PAGE))
+#define CHILDREN 8
+
+FIXTURE(memlock) {
+	struct usage start;
+	char pin_per_user[8];
+	void *pool;
+};
+
+SHARE_VARIANTS(memlock);
+
+FIXTURE_SETUP(memlock)
+{
+	SHARE_SETUP();
+	self->pool = mem_map(SIZE, 0, NULL);
+	ASSERT_NE(NULL, self->pool);
+	ASSERT_EQ(0, file_read(PIN_PER_USER, self->pin_per_user, sizeof(self->pin_per_user)));
+	ASSERT_EQ(0, file_printf(PIN_PER_USER, "0"));
+}
+
+FIXTURE_TEARDOWN_PARENT(memlock)
+{
+	EXPECT_EQ(0, file_printf(PIN_PER_USER, "%s", self->pin_per_user));
+	SHARE_TEARDOWN();
+}
+
+#define EXPECT_CHARGED(pinned, charged) do { \
+	EXPECT_EQ(pinned, usage_pins() - self->start.pins); \
+	EXPECT_EQ(charged, usage_locked(&meter)); \
+} while (0)
+
+static int spawn_user(struct holder *h, const struct dev *dev, rlim_t memlock)
+{
+	return holder_spawn(h, dev) ?: holder_drop_privileges(h, meter.uid, memlock);
+}
+
+/* A child of the user's registers the pool, hands over an fd, and exits. */
+static int fd_from_child(FIXTURE_DATA(memlock) *self, const struct dev *dev,
+			 int (*get_fd)(struct holder *h))
+{
+	struct holder child;
+	int fd;
+
+	fd = spawn_user(&child, dev, LIMIT) ?:
+	     holder_register(&child, self->pool, SIZE, ACCESS_RW) ?: get_fd(&child);
+	return proc_wait(&child.proc) ?: fd;
+}
+
+/* Of eight such children, the first @kept succeed, and @charged of those pay. */
+static void hoard(struct __test_metadata *_metadata, FIXTURE_DATA(memlock) *self,
+		  const struct dev *dev, int (*get_fd)(struct holder *h), int kept, int charged)
+{
+	int fds[CHILDREN];
+
+	for (int i = 0; i < CHILDREN; i++) {
+		fds[i] = fd_from_child(self, dev, get_fd);
+		ASSERT_EQ(i < kept ? 0 : -ENOMEM, fds[i] < 0 ? fds[i] : 0)
+			TH_LOG("child %d", i);
+	}
+	EXPECT_CHARGED(kept * PAGES, charged * PAGES);
+
+	/* Closing one fd makes room for one more. */
+	close(fds[0]);
+	EXPECT_CHARGED((kept - 1) * PAGES, (charged ? charged - 1 : 0) * PAGES);
+	fds[0] = fd_from_child(self, dev, get_fd);
+	ASSERT_LE(0, fds[0]);
+
+	for (int i = 0; i < kept; i++)
+		close(fds[i]);
+	EXPECT_TRUE(usage_is(dev, &self->start));
+}
+
+TEST_F(memlock, charge_outlives_the_process)
+{
+	hoard(_metadata, self, DEV, holder_export, LIMIT / SIZE, LIMIT / SIZE);
+}
+
+/* The hole that pin_per_user is for: 48 MiB pinned under a limit of 16. */
+TEST_F(memlock, context_fds_escape_the_limit_by_default)
+{
+	hoard(_metadata, self, DEV, holder_context_fd, CHILDREN, 0);
+}
+
+TEST_F(memlock, context_fds_do_not_escape_pin_per_user)
+{
+	ASSERT_EQ(0, file_printf(PIN_PER_USER, "1"));
+	hoard(_metadata, self, DEV, holder_context_fd, LIMIT / SIZE, LIMIT / SIZE);
+}
+
+static PROC_FN(register_privately, arg, fd)
+{
+	struct holder *h = arg;
+	struct ibv_pd *pd = ibv_alloc_pd(h->context);
+
+	return pd && ibv_reg_mr(pd, h->copy.addr, SIZE, ACCESS_RW) ? 0 : -errno;
+}
+
+TEST_F(memlock, pin_per_user_charges_every_pin_once)
+{
+	struct holder user;
+	int fd;
+
+	ASSERT_EQ(0, file_printf(PIN_PER_USER, "1"));
+	ASSERT_EQ(0, spawn_user(&user, DEV, LIMIT));
+	ASSERT_EQ(0, holder_register(&user, self->pool, SIZE, ACCESS_RW));
+	EXPECT_CHARGED(PAGES, PAGES);
+	fd = holder_export(&user);
+	ASSERT_LE(0, fd);
+	EXPECT_CHARGED(PAGES, PAGES);
+	ASSERT_EQ(0, proc_call(&user.proc, register_privately, &user, sizeof(user), NULL));
+	EXPECT_CHARGED(2 * PAGES, 2 * PAGES);
+
+	/* What was charged is returned, whatever the parameter says by then. */
+	ASSERT_EQ(0, file_printf(PIN_PER_USER, "0"));
+	ASSERT_EQ(0, proc_wait(&user.proc));
+	EXPECT_CHARGED(PAGES, PAGES);
+	close(fd);
+	EXPECT_CHARGED(0, 0);
+}
+
+TEST_F(memlock, shared_mr_is_charged_once)
+{
+	struct holder creator, importer, viewer;
+	int fds[3];
+
+	ASSERT_EQ(0, spawn_user(&creator, DEV, LIMIT));
+	ASSERT_EQ(0, spawn_user(&importer, DEV, 0));
+	ASSERT_EQ(0, spawn_user(&viewer, DEV, 0));
+	ASSERT_EQ(0, holder_register(&creator, self->pool, SIZE, ACCESS_RW));
+	EXPECT_CHARGED(PAGES, 0);
+
+	fds[0] = holder_export(&creator);
+	EXPECT_CHARGED(PAGES, PAGES);
+	fds[1] = holder_export(&creator);
+	ASSERT_EQ(0, holder_import(&importer, fds[1]));
+	fds[2] = holder_export(&importer);
+	ASSERT_EQ(0, holder_view(&viewer, fds[2], NULL));
+	EXPECT_CHARGED(PAGES, PAGES);
+	EXPECT_EQ(0, usage_vm_pin(importer.proc.pid));
+	EXPECT_EQ(0, usage_vm_pin(viewer.proc.pid));
+
+	/* The creator pays until the last holder has gone, though it is a view. */
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		close(fds[i]);
+	ASSERT_EQ(0, holder_release(&creator));
+	ASSERT_EQ(0, holder_release(&importer));
+	EXPECT_CHARGED(PAGES, PAGES);
+	EXPECT_EQ(PAGES, usage_vm_pin(creator.proc.pid));
+
+	ASSERT_EQ(0, holder_release(&viewer));
+	EXPECT_CHARGED(0, 0);
+	EXPECT_EQ(0, usage_vm_pin(creator.proc.pid));
+}
+
+TEST_F(memlock, unshared_mrs_are_limited_per_process)
+{
+	struct holder first, second;
+	struct usage before;
+
+	ASSERT_EQ(0, spawn_user(&first, DEV, SIZE + MB));
+	ASSERT_EQ(0, spawn_user(&second, DEV, SIZE + MB));
+	ASSERT_EQ(0, holder_register(&first, self->pool, SIZE, ACCESS_RW));
+	ASSERT_EQ(0, holder_register(&second, self->pool, SIZE, ACCESS_RW));
+	EXPECT_CHARGED(2 * PAGES, 0);
+
+	/* Only one can be shared at a time, and the other loses nothing by trying. */
+	close(holder_export(&first));
+	ASSERT_EQ(0, usage_read(&before, &meter, DEV));
+	EXPECT_EQ(-ENOMEM, holder_export(&second));
+	EXPECT_TRUE(usage_is(DEV, &before));
+	ASSERT_EQ(0, holder_release(&first));
+	EXPECT_LE(0, holder_export(&second));
+	EXPECT_CHARGED(PAGES, PAGES);
+}
+
+TEST_F(memlock, registering_user_pays_whoever_exports)
+{
+	struct raw contexts[3];
+	uint32_t mrs[3];
+
+	for (int i = 0; i < 3; i++) {
+		struct holder child;
+
+		ASSERT_EQ(0, spawn_user(&child, DEV, LIMIT));
+		ASSERT_EQ(0, holder_register(&child, self->pool, SIZE, ACCESS_RW));
+		contexts[i] = (struct raw){ holder_context_fd(&child), DEV->driver_id };
+		mrs[i] = child.copy.handle;
+		ASSERT_EQ(0, proc_wait(&child.proc));
+	}
+
+	/* Neither the exporter's limit nor its capabilities count. */
+	ASSERT_EQ(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 0, LIMIT }));
+	EXPECT_LE(0, raw_export_mr(&contexts[0], mrs[0], NULL));
+	EXPECT_LE(0, raw_export_mr(&contexts[1], mrs[1], NULL));
+	ASSERT_EQ(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+	EXPECT_EQ(-ENOMEM, raw_export_mr(&contexts[2], mrs[2], NULL));
+	/* A grant holds the whole MR, however small it is. */
+	EXPECT_EQ(-ENOMEM, raw_export_mr(&contexts[2], mrs[2],
+					 &(struct ib_uverbs_share_range){ .length = 1 }));
+	EXPECT_CHARGED(3 * PAGES, 2 * PAGES);
+}
+
+static PROC_FN(become_user_with_capabilities, arg, fd)
+{
+	struct rlimit none = {};
+
+	return setrlimit(RLIMIT_MEMLOCK, &none) || setresuid(meter.uid, 0, 0) ? -errno : 0;
+}
+
+TEST_F(memlock, cap_ipc_lock_skips_the_charge)
+{
+	struct holder user;
+
+	ASSERT_EQ(0, holder_spawn(&user, DEV));
+	ASSERT_EQ(0, proc_call(&user.proc, become_user_with_capabilities, NULL, 0, NULL));
+	ASSERT_EQ(0, holder_register(&user, self->pool, SIZE, ACCESS_RW));
+	EXPECT_LE(0, holder_export(&user));
+	EXPECT_CHARGED(PAGES, 0);
+}
+
+FIXTURE(cgroup) {
+	struct usage start;
+	struct holder h;
+	struct meter other;
+	void *pool;
+};
+
+SHARE_VARIANTS(cgroup);
+
+FIXTURE_SETUP(cgroup)
+{
+	SHARE_SETUP();
+	self->pool = mem_map(PAGE, 0, NULL);
+	ASSERT_NE(NULL, self->pool);
+	holder_init(&self->h, DEV);
+	self->other = meter;
+	strcat(self->other.cgroup, "-other");
+	ASSERT_EQ(0, mkdir(self->other.cgroup, 0755));
+}
+
+FIXTURE_TEARDOWN_PARENT(cgroup)
+{
+	EXPECT_EQ(0, meter_limit(&meter, DEV, "hca_object=max"));
+	SHARE_TEARDOWN();
+	EXPECT_TRUE(!rmdir(self->other.cgroup) || errno == ENOENT);
+}
+
+static long objects(const struct meter *cgroup, const struct dev *dev)
+{
+	struct usage now;
+
+	return usage_read(&now, cgroup, dev) ?: now.objects;
+}
+
+TEST_F(cgroup, objects_and_handles_cost_one_each)
+{
+	struct holder *h = &self->h, importer, viewer;
+	int fd;
+
+	ASSERT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
+	EXPECT_EQ(4, objects(&meter, DEV));
+	fd = holder_export(h);
+	close(rdma_share_grant_mr(h->mr, &(struct rdma_share_range){ .length = 1 }));
+	EXPECT_EQ(4, objects(&meter, DEV));
+
+	holder_init(&importer, DEV);
+	ASSERT_EQ(0, holder_import(&importer, fd));
+	EXPECT_EQ(6, objects(&meter, DEV));
+	holder_init(&viewer, DEV);
+	viewer.pd = importer.pd;
+	ASSERT_EQ(0, holder_view(&viewer, fd, NULL));
+	EXPECT_EQ(7, objects(&meter, DEV));
+
+	ASSERT_EQ(0, ibv_dereg_mr(viewer.mr));
+	ASSERT_EQ(0, holder_release(&importer));
+	ASSERT_EQ(0, holder_release(h));
+	EXPECT_EQ(2, objects(&meter, DEV));
+	close(fd);
+	EXPECT_EQ(0, objects(&meter, DEV));
+}
+
+TEST_F(cgroup, exporting_does_not_escape_the_limit)
+{
+	struct holder *h = &self->h;
+	int fds[3];
+
+	/* Making a PD and an MR takes four. Their export fd then keeps two. */
+	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=8"));
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		ASSERT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
+		fds[i] = holder_export(h);
+		ASSERT_EQ(0, holder_release(h));
+	}
+	EXPECT_EQ(6, objects(&meter, DEV));
+	EXPECT_EQ(-EAGAIN, holder_register(h, self->pool, PAGE, ACCESS_RW));
+
+	close(fds[0]);
+	EXPECT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
+}
+
+TEST_F(cgroup, eagain_leaves_nothing)
+{
+	struct holder *h = &self->h;
+	struct usage before;
+	struct raw raw;
+	int fd;
+
+	ASSERT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
+	raw = *RAW(h->context);
+	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=4"));
+	fd = holder_export(h);
+	ASSERT_LE(0, fd);
+	ASSERT_EQ(0, usage_read(&before, &meter, DEV));
+
+	EXPECT_EQ(-EAGAIN, raw_import_pd(&raw, fd));
+	EXPECT_EQ(-EAGAIN, raw_import_mr(&raw, fd, h->pd_handle, NULL));
+	EXPECT_EQ(-EAGAIN, raw_view_mr(&raw, fd, h->pd_handle, NULL, NULL, NULL));
+	EXPECT_EQ(-EAGAIN, raw_alloc_shareable_pd(&raw));
+	EXPECT_TRUE(usage_is(DEV, &before));
+
+	/* With room for the handle but not for the object. */
+	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=5"));
+	EXPECT_EQ(-EAGAIN, raw_alloc_shareable_pd(&raw));
+	EXPECT_EQ(-EAGAIN, holder_register(h, self->pool, PAGE, ACCESS_RW));
+	EXPECT_TRUE(usage_is(DEV, &before));
+	EXPECT_EQ(0, holder_release(h));
+}
+
+TEST_F(cgroup, creator_pays_for_the_object_and_importer_for_its_handles)
+{
+	struct holder creator;
+	char procs[PATH_MAX];
+	int fd;
+
+	ASSERT_EQ(0, holder_spawn(&creator, DEV));
+	snprintf(procs, sizeof(procs), "%s/cgroup.procs", self->other.cgroup);
+	ASSERT_EQ(0, file_printf(procs, "%d", creator.proc.pid));
+	ASSERT_EQ(0, holder_register(&creator, self->pool, PAGE, ACCESS_RW));
+	fd = holder_export(&creator);
+	ASSERT_EQ(0, holder_import(&self->h, fd));
+	close(fd);
+	ASSERT_EQ(0, proc_wait(&creator.proc));
+	EXPECT_EQ(2, objects(&self->other, DEV));
+	EXPECT_EQ(2, objects(&meter, DEV));
+
+	ASSERT_EQ(0, ibv_dereg_mr(self->h.mr));
+	EXPECT_EQ(1, objects(&self->other, DEV));
+
+	/* The PD outlives even the cgroup that pays for it. */
+	ASSERT_EQ(0, rmdir(self->other.cgroup));
+	EXPECT_EQ(0, ibv_dealloc_pd(self->h.pd));
+	EXPECT_EQ(0, objects(&meter, DEV));
+}
+
+SHARE_MAIN
