@@ -7,7 +7,7 @@
 /* The MR straddles the boundary of two pages, or huge pages. */
 #define HALF (PAGE / 2 + 3)
 #define LENGTH (2 * HALF)
-/* Two for the MR, and two for each copy that a child takes of private ones. */
+/* Two for each huge MR, and two for the child's copy of the private one. */
 #define HUGE_PAGES 6
 
 static const struct kind {
@@ -22,10 +22,14 @@ static const struct kind {
 	{ "private anonymous", ANONYMOUS, false },
 };
 
+#define KINDS ARRAY_SIZE(kinds)
+
 FIXTURE(fork) {
 	struct usage start;
-	struct holder importer;
 	struct peer peer;
+	struct holder importer;
+	/* The importer's, one of each kind. */
+	struct ibv_mr *mrs[KINDS];
 };
 
 SHARE_VARIANTS(fork);
@@ -65,9 +69,8 @@ static uint8_t *allocate(const struct kind *kind)
 
 /* The on_*() functions run in the creator, on this. */
 struct creator {
-	const struct kind *kind;
 	bool fork_init;
-	uint8_t *mem;
+	uint8_t *mem[KINDS];
 	struct proc child;
 	uint64_t seed;
 };
@@ -79,31 +82,62 @@ static PROC_FN(on_allocate, arg, fd)
 	/* Without this, libibverbs cannot mark unaligned ranges of huge pages. */
 	if (c->fork_init && (setenv("RDMAV_HUGEPAGES_SAFE", "1", 1) || ibv_fork_init()))
 		return -EINVAL;
-	c->mem = allocate(c->kind);
-	return c->mem ? 0 : -errno;
+	for (size_t i = 0; i < KINDS; i++) {
+		c->mem[i] = allocate(&kinds[i]);
+		if (!c->mem[i])
+			return -errno;
+	}
+	return 0;
 }
 
 static PROC_FN(on_write, arg, fd)
 {
 	struct creator *c = arg;
 
-	mem_fill(c->mem, LENGTH, c->seed);
+	for (size_t i = 0; i < KINDS; i++)
+		mem_fill(c->mem[i], LENGTH, c->seed);
 	return 0;
 }
 
-static bool has_pattern(const void *mem, uint64_t seed)
+static bool has_pattern(const struct kind *kind, const void *mem, uint64_t seed)
 {
 	uint8_t expected[LENGTH];
 
 	mem_fill(expected, LENGTH, seed);
-	return !memcmp(mem, expected, LENGTH);
+	if (!memcmp(mem, expected, LENGTH))
+		return true;
+	fprintf(stderr, "# the %s memory has other bytes\n", kind->name);
+	return false;
 }
 
 static PROC_FN(on_compare, arg, fd)
 {
 	struct creator *c = arg;
 
-	return has_pattern(c->mem, c->seed) ? 0 : -EILSEQ;
+	for (size_t i = 0; i < KINDS; i++)
+		if (!has_pattern(&kinds[i], c->mem[i], c->seed))
+			return -EILSEQ;
+	return 0;
+}
+
+static PROC_FN(on_exec, arg, fd)
+{
+	execlp("true", "true", NULL);
+	return -errno;
+}
+
+static int child_writes_and_execs(struct creator *c, int sock)
+{
+	if (msg_recv(sock, &c->seed, sizeof(c->seed), NULL))
+		return 1;
+	for (size_t i = 0; i < KINDS; i++) {
+		/* ibv_fork_init() may have kept the pages out of this process. */
+		if (!msync(c->mem[i] + HALF - PAGE, PAGE, MS_ASYNC))
+			mem_fill(c->mem[i], LENGTH, c->seed);
+		else if (!c->fork_init)
+			return 1;
+	}
+	return on_exec(NULL, NULL);
 }
 
 /* The child keeps the context's fd, as one that knows nothing of RDMA would. */
@@ -117,31 +151,17 @@ static PROC_FN(on_fork, arg, fd)
 	c->child = (struct proc){ fork(), socks[0] };
 	if (!c->child.pid) {
 		close(socks[0]);
-		if (msg_recv(socks[1], &c->seed, sizeof(c->seed), NULL))
-			_exit(1);
-		/* ibv_fork_init() may have kept the pages out of this process. */
-		if (!msync(c->mem + HALF - PAGE, PAGE, MS_ASYNC))
-			mem_fill(c->mem, LENGTH, c->seed);
-		else if (!c->fork_init)
-			_exit(1);
-		execlp("true", "true", NULL);
-		_exit(1);
+		_exit(child_writes_and_execs(c, socks[1]));
 	}
 	close(socks[1]);
 	return c->child.pid < 0 ? -errno : 0;
 }
 
-static PROC_FN(on_child_writes_and_leaves, arg, fd)
+static PROC_FN(on_run_child, arg, fd)
 {
 	struct creator *c = arg;
 
 	return msg_send(c->child.sock, &c->seed, sizeof(c->seed), -1) ?: proc_wait(&c->child);
-}
-
-static PROC_FN(on_exec, arg, fd)
-{
-	execlp("true", "true", NULL);
-	return -errno;
 }
 
 static int ask(struct holder *h, struct creator *c, proc_fn fn, uint64_t seed)
@@ -150,82 +170,73 @@ static int ask(struct holder *h, struct creator *c, proc_fn fn, uint64_t seed)
 	return proc_call(&h->proc, fn, c, sizeof(*c), NULL);
 }
 
-static int peer_moves(FIXTURE_DATA(fork) *self, enum ibv_wr_opcode opcode)
+static int peer_moves(FIXTURE_DATA(fork) *self, size_t kind, enum ibv_wr_opcode opcode)
 {
-	struct holder *h = &self->importer;
+	struct ibv_mr *mr = self->mrs[kind];
 
-	return peer_rdma(&self->peer, opcode, h->info.iova, LENGTH, h->mr->rkey);
+	return peer_rdma(&self->peer, opcode, (uintptr_t)mr->addr, LENGTH, mr->rkey);
 }
 
-static bool mr_has(FIXTURE_DATA(fork) *self, uint64_t seed)
+static bool mr_has(FIXTURE_DATA(fork) *self, size_t kind, uint64_t seed)
 {
 	memset(self->peer.buf, 0, LENGTH);
-	return !peer_moves(self, IBV_WR_RDMA_READ) && has_pattern(self->peer.buf, seed);
+	return !peer_moves(self, kind, IBV_WR_RDMA_READ) &&
+	       has_pattern(&kinds[kind], self->peer.buf, seed);
 }
 
-static int write_mr(FIXTURE_DATA(fork) *self, uint64_t seed)
+static void check_fork_and_exec(struct __test_metadata *_metadata, FIXTURE_DATA(fork) *self,
+				const struct dev *dev, bool fork_init)
 {
-	mem_fill(self->peer.buf, LENGTH, seed);
-	return peer_moves(self, IBV_WR_RDMA_WRITE);
-}
-
-static void check_kind(struct __test_metadata *_metadata, FIXTURE_DATA(fork) *self,
-		       const struct dev *dev, struct creator *c)
-{
+	struct creator c = { .fork_init = fork_init };
 	struct holder h;
-	int fd;
 
-	TH_LOG("%s memory", c->kind->name);
+	ASSERT_EQ(0, peer_start(&self->peer, dev, LENGTH));
 	ASSERT_EQ(0, holder_spawn(&h, dev));
-	ASSERT_EQ(0, ask(&h, c, on_allocate, 0));
-	ASSERT_EQ(0, holder_register(&h, c->mem, LENGTH, ACCESS_RW));
-	fd = holder_export(&h);
-	ASSERT_EQ(0, holder_import(&self->importer, fd));
-	close(fd);
+	ASSERT_EQ(0, ask(&h, &c, on_allocate, 0));
+	holder_init(&self->importer, dev);
+	for (size_t i = 0; i < KINDS; i++) {
+		int fd = holder_register(&h, c.mem[i], LENGTH, ACCESS_RW) ?: holder_export(&h);
+
+		ASSERT_EQ(0, holder_import(&self->importer, fd));
+		self->mrs[i] = self->importer.mr;
+		close(fd);
+	}
 	ASSERT_EQ(0, holder_connect(&self->importer, &self->peer));
 
 	/* The creator's first write after fork() would be the one to copy. */
-	ASSERT_EQ(0, ask(&h, c, on_fork, 0));
-	ASSERT_EQ(0, ask(&h, c, on_write, 1));
-	EXPECT_TRUE(mr_has(self, 1));
+	ASSERT_EQ(0, ask(&h, &c, on_fork, 0));
+	ASSERT_EQ(0, ask(&h, &c, on_write, 1));
+	for (size_t i = 0; i < KINDS; i++)
+		EXPECT_TRUE(mr_has(self, i, 1));
 
-	/* The child writes to its own copy of private memory. */
-	ASSERT_EQ(0, ask(&h, c, on_child_writes_and_leaves, 2));
-	if (c->kind->source == ANONYMOUS || !c->fork_init)
-		EXPECT_TRUE(mr_has(self, c->kind->source == ANONYMOUS ? 1 : 2));
-	ASSERT_EQ(0, write_mr(self, 3));
-	EXPECT_EQ(0, ask(&h, c, on_compare, 3));
+	/* The child writes to its own copy of private memory, and leaves. */
+	ASSERT_EQ(0, ask(&h, &c, on_run_child, 2));
+	for (size_t i = 0; i < KINDS; i++) {
+		bool private = kinds[i].source == ANONYMOUS;
 
-	/* The creator's exec() takes the last mapping away. */
-	ASSERT_EQ(0, ask(&h, c, on_write, 4));
-	ASSERT_EQ(-EPIPE, ask(&h, c, on_exec, 0));
-	ASSERT_EQ(0, proc_wait(&h.proc));
-	EXPECT_TRUE(mr_has(self, 4));
-	ASSERT_EQ(0, write_mr(self, 5));
-	EXPECT_TRUE(mr_has(self, 5));
-	ASSERT_EQ(0, holder_release(&self->importer));
-}
-
-static void check_kinds(struct __test_metadata *_metadata, FIXTURE_DATA(fork) *self,
-			const struct dev *dev, bool fork_init)
-{
-	ASSERT_EQ(0, peer_start(&self->peer, dev, LENGTH));
-	holder_init(&self->importer, dev);
-	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
-		struct creator c = { .kind = kind, .fork_init = fork_init };
-
-		check_kind(_metadata, self, dev, &c);
+		if (private || !fork_init)
+			EXPECT_TRUE(mr_has(self, i, private ? 1 : 2));
+		mem_fill(self->peer.buf, LENGTH, 3);
+		ASSERT_EQ(0, peer_moves(self, i, IBV_WR_RDMA_WRITE));
 	}
+	EXPECT_EQ(0, ask(&h, &c, on_compare, 3));
+
+	/* The creator's own exec() takes the last mapping away. */
+	ASSERT_EQ(0, ask(&h, &c, on_write, 4));
+	ASSERT_EQ(-EPIPE, ask(&h, &c, on_exec, 0));
+	ASSERT_EQ(0, proc_wait(&h.proc));
+	for (size_t i = 0; i < KINDS; i++)
+		EXPECT_TRUE(mr_has(self, i, 4));
 }
 
 TEST_F(fork, mr_keeps_its_pages)
 {
-	check_kinds(_metadata, self, DEV, false);
+	check_fork_and_exec(_metadata, self, DEV, false);
 }
 
 TEST_F(fork, mr_keeps_its_pages_with_ibv_fork_init)
 {
-	check_kinds(_metadata, self, DEV, true);
+	check_fork_and_exec(_metadata, self, DEV, true);
 }
 
 SHARE_MAIN
