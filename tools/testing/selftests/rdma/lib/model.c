@@ -1,0 +1,385 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The rules of Documentation/infiniband/user_share.rst, one call a function. */
+#include <errno.h>
+#include <string.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+
+#include "model.h"
+
+#define NEEDS_LOCAL_WRITE \
+	(IB_UVERBS_ACCESS_REMOTE_WRITE | IB_UVERBS_ACCESS_REMOTE_ATOMIC)
+#define RIGHTS \
+	(IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_READ | \
+	 NEEDS_LOCAL_WRITE)
+
+unsigned int model_live(const struct model *m, enum model_kind kind)
+{
+	unsigned int count = 0;
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		count += m->objects[i].kind == kind;
+	return count;
+}
+
+unsigned int model_pins(const struct model *m)
+{
+	unsigned int pages = 0;
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		pages += m->objects[i].pages;
+	return pages;
+}
+
+unsigned int model_vm_pin(const struct model *m, int proc)
+{
+	unsigned int pages = 0;
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].creator == proc && !m->objects[i].orphan)
+			pages += m->objects[i].pages;
+	return pages;
+}
+
+static unsigned int locked_vm(const struct model *m, int user)
+{
+	unsigned int pages = 0;
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].exported &&
+		    model_user(m->objects[i].creator) == user)
+			pages += m->objects[i].pages;
+	return pages;
+}
+
+unsigned int model_charge(const struct model *m, int cgroup)
+{
+	unsigned int count = 0;
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		count += m->objects[i].shareable &&
+			 model_cgroup(m->objects[i].creator) == cgroup;
+
+	for (int proc = 0; proc < MODEL_PROCS; proc++) {
+		if (model_cgroup(proc) != cgroup)
+			continue;
+		count++;	/* the CQ of its QPs */
+		for (int i = 0; i < MODEL_HANDLES; i++)
+			count += m->handles[proc][i].object != MODEL_NONE;
+	}
+	return count;
+}
+
+static void reach(const struct model *m, bool *reached, int object)
+{
+	if (object == MODEL_NONE)
+		return;
+	reached[object] = true;
+	reach(m, reached, m->objects[object].pd);
+	reach(m, reached, m->objects[object].parent);
+}
+
+static void free_unreachable(struct model *m)
+{
+	bool reached[MODEL_OBJECTS] = {};
+
+	for (int proc = 0; proc < MODEL_PROCS; proc++) {
+		for (int i = 0; i < MODEL_HANDLES; i++)
+			reach(m, reached, m->handles[proc][i].object);
+		for (int i = 0; i < MODEL_FDS; i++)
+			reach(m, reached, m->fds[proc][i].object);
+	}
+	for (int i = 0; i < MODEL_IN_FLIGHT; i++)
+		reach(m, reached, m->in_flight[i].object);
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].kind && !reached[i])
+			m->objects[i] = (struct model_object){};
+}
+
+void model_kill(struct model *m, int proc)
+{
+	memset(m->handles[proc], 0, sizeof(m->handles[proc]));
+	memset(m->fds[proc], 0, sizeof(m->fds[proc]));
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].creator == proc)
+			m->objects[i].orphan = true;
+	free_unreachable(m);
+}
+
+static int handle_object(const struct model *m, const struct model_call *c)
+{
+	return m->handles[c->proc][c->handle].object;
+}
+
+static int check_handle(const struct model *m, const struct model_call *c,
+			enum model_kind kind)
+{
+	int object = handle_object(m, c);
+
+	if (object == MODEL_NONE)
+		return -ENOENT;
+	return m->objects[object].kind == kind ? 0 : -EINVAL;
+}
+
+static int check_room(const struct model *m, const struct model_call *c,
+		      unsigned int cost)
+{
+	unsigned int charge = model_charge(m, model_cgroup(c->proc));
+
+	return charge + cost > MODEL_CGROUP_MAX ? -EAGAIN : 0;
+}
+
+/* A write() command charges its new handle before it looks up the PD. */
+static int check_child(const struct model *m, const struct model_call *c)
+{
+	return check_room(m, c, 1) ?: check_handle(m, c, MODEL_PD);
+}
+
+/* An ioctl goes by the order of its attributes, where raw.c has the PD first. */
+static int check_import(const struct model *m, const struct model_call *c)
+{
+	const struct model_fd *fd = &m->fds[c->proc][c->fd];
+	int err = check_handle(m, c, MODEL_PD) ?: check_room(m, c, 1);
+
+	if (err)
+		return err;
+	if (fd->object == MODEL_NONE)
+		return -EBADF;
+	return m->objects[fd->object].kind == MODEL_MR ? 0 : -EINVAL;
+}
+
+/* Cuts @range down to @want, whose offset counts from the start of @range. */
+static int narrow(struct ib_uverbs_share_range *range,
+		  const struct ib_uverbs_share_range *want)
+{
+	uint32_t access = want->access & ~IB_UVERBS_ACCESS_OPTIONAL_RANGE;
+	uint64_t end = want->offset + want->length;
+
+	if (want->reserved || end <= want->offset || end > range->length)
+		return -EINVAL;
+	if (access & ~RIGHTS)
+		return -EINVAL;
+	if (access & NEEDS_LOCAL_WRITE &&
+	    !(access & IB_UVERBS_ACCESS_LOCAL_WRITE))
+		return -EINVAL;
+	if (access & ~range->access)
+		return -EACCES;
+
+	range->offset += want->offset;
+	range->length = want->length;
+	range->access = access;
+	return 0;
+}
+
+static int add_handle(struct model *m, const struct model_call *c, int object)
+{
+	m->handles[c->proc][c->result] = (struct model_handle){
+		.object = object,
+		.pd_slot = m->objects[object].kind == MODEL_PD ? -1 : c->handle,
+	};
+	return 0;
+}
+
+static int add_object(struct model *m, const struct model_call *c,
+		      struct model_object object)
+{
+	int i = MODEL_NONE + 1;
+
+	while (m->objects[i].kind)
+		i++;
+	object.creator = c->proc;
+	if (object.kind != MODEL_PD)
+		object.pd = handle_object(m, c);
+	m->objects[i] = object;
+	return add_handle(m, c, i);
+}
+
+static int alloc_pd(struct model *m, const struct model_call *c, bool shareable)
+{
+	struct model_object pd = { .kind = MODEL_PD, .shareable = shareable };
+
+	return check_room(m, c, 1 + shareable) ?: add_object(m, c, pd);
+}
+
+static int reg_mr(struct model *m, const struct model_call *c)
+{
+	uint64_t end = c->iova % m->page_size + c->range.length;
+	struct model_object mr = {
+		.kind = MODEL_MR,
+		.shareable = m->objects[handle_object(m, c)].shareable,
+		.pages = (end + m->page_size - 1) / m->page_size,
+		.iova = c->iova,
+		.length = c->range.length,
+		.access = c->range.access,
+	};
+	int err = check_child(m, c);
+
+	if (err)
+		return err;
+	if (model_vm_pin(m, c->proc) + mr.pages > MODEL_MEMLOCK_PAGES)
+		return -ENOMEM;
+	return check_room(m, c, 1 + mr.shareable) ?: add_object(m, c, mr);
+}
+
+static int create_qp(struct model *m, const struct model_call *c)
+{
+	struct model_object qp = { .kind = MODEL_QP };
+
+	return check_child(m, c) ?: add_object(m, c, qp);
+}
+
+static int export(struct model *m, const struct model_call *c,
+		  enum model_kind kind)
+{
+	struct model_object *object = &m->objects[handle_object(m, c)];
+	struct model_fd fd = {
+		.object = handle_object(m, c),
+		.granted = c->has_range,
+		.range = { .length = object->length, .access = object->access },
+	};
+	int err = check_handle(m, c, kind);
+
+	if (err)
+		return err;
+	if (!object->shareable)
+		return -EPERM;
+	err = fd.granted ? narrow(&fd.range, &c->range) : 0;
+	if (err)
+		return err;
+	if (!object->exported &&
+	    locked_vm(m, model_user(object->creator)) + object->pages >
+	    MODEL_MEMLOCK_PAGES)
+		return -ENOMEM;
+
+	object->exported = true;
+	m->fds[c->proc][c->result] = fd;
+	return 0;
+}
+
+static int import_pd(struct model *m, const struct model_call *c)
+{
+	const struct model_fd *fd = &m->fds[c->proc][c->fd];
+	int err = check_room(m, c, 1);
+
+	if (err)
+		return err;
+	if (fd->object == MODEL_NONE)
+		return -EBADF;
+	if (fd->granted)
+		return -EACCES;
+	return add_handle(m, c, m->objects[fd->object].pd ?: fd->object);
+}
+
+static int import_mr(struct model *m, const struct model_call *c)
+{
+	const struct model_fd *fd = &m->fds[c->proc][c->fd];
+	int err = check_import(m, c);
+
+	if (err)
+		return err;
+	if (fd->granted)
+		return -EACCES;
+	if (m->objects[fd->object].pd != handle_object(m, c))
+		return -EINVAL;
+	return add_handle(m, c, fd->object);
+}
+
+static int view(struct model *m, const struct model_call *c)
+{
+	const struct model_fd *fd = &m->fds[c->proc][c->fd];
+	struct model_object mr = { .kind = MODEL_MR, .parent = fd->object };
+	struct ib_uverbs_share_range range = fd->range;
+	int err = check_import(m, c);
+	uint64_t page_offset;
+
+	if (!err && c->has_range)
+		err = narrow(&range, &c->range);
+	if (err)
+		return err;
+
+	page_offset = (m->objects[mr.parent].iova + range.offset) % m->page_size;
+	mr.iova = c->has_iova ? c->iova : page_offset;
+	mr.length = range.length;
+	mr.access = range.access;
+	if (mr.iova % m->page_size != page_offset ||
+	    mr.length - 1 > UINT64_MAX - mr.iova)
+		return -EINVAL;
+	return add_object(m, c, mr);
+}
+
+static int destroy(struct model *m, const struct model_call *c,
+		   enum model_kind kind)
+{
+	struct model_handle *handles = m->handles[c->proc];
+	int err = check_handle(m, c, kind);
+
+	if (err)
+		return err;
+	for (int i = 0; i < MODEL_HANDLES; i++)
+		if (handles[i].object && handles[i].pd_slot == c->handle)
+			return -EBUSY;
+
+	handles[c->handle].object = MODEL_NONE;
+	free_unreachable(m);
+	return 0;
+}
+
+static int close_fd(struct model *m, const struct model_call *c)
+{
+	m->fds[c->proc][c->fd].object = MODEL_NONE;
+	free_unreachable(m);
+	return 0;
+}
+
+static int send_fd(struct model *m, const struct model_call *c)
+{
+	m->in_flight[m->sent++ % MODEL_IN_FLIGHT] = m->fds[c->proc][c->fd];
+	return 0;
+}
+
+static int receive_fd(struct model *m, const struct model_call *c)
+{
+	struct model_fd *fd = &m->in_flight[m->received++ % MODEL_IN_FLIGHT];
+
+	m->fds[c->proc][c->result] = *fd;
+	fd->object = MODEL_NONE;
+	return 0;
+}
+
+int model_apply(struct model *m, const struct model_call *c)
+{
+	switch (c->op) {
+	case MODEL_ALLOC_PD:
+		return alloc_pd(m, c, false);
+	case MODEL_ALLOC_SHAREABLE:
+		return alloc_pd(m, c, true);
+	case MODEL_REG_MR:
+		return reg_mr(m, c);
+	case MODEL_CREATE_QP:
+		return create_qp(m, c);
+	case MODEL_EXPORT_PD:
+		return export(m, c, MODEL_PD);
+	case MODEL_EXPORT_MR:
+		return export(m, c, MODEL_MR);
+	case MODEL_IMPORT_PD:
+		return import_pd(m, c);
+	case MODEL_IMPORT_MR:
+		return import_mr(m, c);
+	case MODEL_VIEW:
+		return view(m, c);
+	case MODEL_DEALLOC_PD:
+		return destroy(m, c, MODEL_PD);
+	case MODEL_DEREG_MR:
+		return destroy(m, c, MODEL_MR);
+	case MODEL_DESTROY_QP:
+		return destroy(m, c, MODEL_QP);
+	case MODEL_CLOSE:
+		return close_fd(m, c);
+	case MODEL_SEND:
+		return send_fd(m, c);
+	case MODEL_RECEIVE:
+		return receive_fd(m, c);
+	default:
+		return -EPROTONOSUPPORT;
+	}
+}
