@@ -37,3 +37,13 @@ $(OUTPUT)/share.a: $(share_objs)
 # The macros of kselftest_harness.h set off these two warnings.
 $(addprefix $(OUTPUT)/,$(share_tests)): private CFLAGS += -Wno-sign-compare -Wno-unused-parameter
 $(addprefix $(OUTPUT)/,$(share_tests)): $(OUTPUT)/share.a
+
+# The same requests from a 32-bit caller. This needs a 32-bit libc and no more.
+ifneq ($(filter x86 x86_64,$(or $(ARCH),$(shell uname -m))),)
+TEST_GEN_PROGS += share_abi_test_32
+
+$(OUTPUT)/share_abi_test_32: CFLAGS += -m32 -Wno-sign-compare -Wno-unused-parameter -Wno-pointer-to-int-cast
+$(OUTPUT)/share_abi_test_32: share_abi_test.c lib/raw.c lib/util.c $(share_headers)
+	$(call msg,CC,,$@)
+	$(Q)$(CC) $(CFLAGS) $(filter %.c,$^) -o $@
+endif
