@@ -104,5 +104,6 @@ tests/mlx5: private TEST_LIBS += -lmlx5 -rdynamic
 clean:
 	$(RM) -r bin lib obj tests rdma-share_*.deb
 
+include $(S)/tests/pool/build.mk
 -include $(S)/bench/Makefile
 -include $(wildcard obj/*/*.d obj/*/*/*.d)

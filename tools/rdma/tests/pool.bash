@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash
+#
+# What the shell tests of named pools share.
+
+# shellcheck source=tools/rdma/tests/tap.bash
+. "${BASH_SOURCE[0]%/*}/tap.bash"
+
+build=${BUILD:-/mnt/build/rdma}
+PATH=$build/bin:$build/tests:$PATH
+tmp=$(mktemp -d '/dev/shm/pool test.XXXXXX')
+chmod 1777 "$tmp"
+export RDMA_SHARE_DIR=$tmp/pools
+started=()
+trap 'stop_all; rm -rf "$tmp"' EXIT
+
+# shellcheck disable=SC2034 # prefixes for the tests' commands
+{
+	as_alice=(setpriv --reuid 4101 --regid 4101 --clear-groups)
+	as_bob=(setpriv --reuid 4102 --regid 4102 --clear-groups)
+	as_bob_in_group=(setpriv --reuid 4102 --regid 4102 --groups 4200)
+}
+
+# start COMMAND...: run it in the background, as $pid, until its first $line.
+start()
+{
+	local output
+
+	exec {output}< <(exec "$@")
+	pid=$!
+	started+=("$pid")
+	read -r -t 60 -u "$output" line
+	exec {output}<&-
+	[[ $line ]]
+}
+
+serve()
+{
+	start rdma-share serve "$@"
+}
+
+# hold NAME [PREFIX...]: start a pool_holder, and set $rkey, $visits and $child.
+hold()
+{
+	# shellcheck disable=SC2034
+	start "${@:2}" pool_holder "$1" && read -r rkey visits child <<<"$line" &&
+		started+=("$child")
+}
+
+# An orphan may never be reaped, but a zombie holds nothing.
+gone()
+{
+	[[ ! -e /proc/$1/fd/0 ]]
+}
+
+# stop SIGNAL PID...
+stop()
+{
+	local one
+
+	kill -s "$@" 2>/dev/null
+	for one in "${@:2}"; do
+		wait "$one" 2>/dev/null
+		eventually gone "$one" || return
+	done
+}
+
+stop_all()
+{
+	((${#started[@]} == 0)) || stop TERM "${started[@]}"
+	started=()
+}
+
+# scenario FUNCTION: one case, after which nothing of it remains.
+scenario()
+{
+	check "${1//_/ }" "$1"
+	stop_all
+	rm -rf "${tmp:?}"/*
+}
+
+# pins: how many pages are pinned now.
+pins()
+{
+	local key value total=0
+
+	echo 1 >/proc/sys/vm/stat_refresh
+	while read -r key value; do
+		case $key in
+		nr_foll_pin_acquired) ((total += value)) ;;
+		nr_foll_pin_released) ((total -= value)) ;;
+		esac
+	done </proc/vmstat
+	echo "$total"
+}
+
+# refused REGEX COMMAND...: it fails in one line, and leaves no file and no pin.
+refused()
+{
+	local files pinned
+
+	files=$(find "$tmp") pinned=$(pins)
+	fails_with "$1" timeout 60 "${@:2}" && same "$files" "$(find "$tmp")" && same "$pinned" "$(pins)"
+}
+
+# json FILTER COMMAND...
+json()
+{
+	"${@:2}" --json | jq -c "$1"
+}

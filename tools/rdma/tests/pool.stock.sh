@@ -1,0 +1,32 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Named pools on a kernel without the series.
+# shellcheck disable=SC2317 # cases are called by name
+
+# shellcheck source=tools/rdma/tests/pool.bash
+. "${0%/*}/pool.bash"
+
+the_same_examples_fall_back_and_say_so()
+{
+	"$build/examples/server" demo siw0 &
+	started+=($!)
+	eventually test -S "$RDMA_SHARE_DIR/demo" &&
+		matches "^4194304 bytes, .*, registered privately.*hello from the server$" \
+			"$("$build/examples/worker" demo)"
+}
+
+the_fallback_is_only_on_request()
+{
+	serve a -d rxe0 -s 1M --fallback && matches "not shared" "$line" &&
+		same '[["a","not-shared",1048576]]' "$(json 'map([.name, .state, .size])' rdma-share list)" &&
+		refused "no shared registration.*ask for the fallback" pool_holder a &&
+		refused "memlock limit is 64 KiB" prlimit --memlock=65536 \
+			setpriv --bounding-set -ipc_lock "$build/examples/worker" a
+}
+
+check "an unpatched kernel" refused "this kernel cannot share.*CONFIG_INFINIBAND_USER_SHARE" \
+	rdma-share serve a -d rxe0 -s 1M
+scenario the_same_examples_fall_back_and_say_so
+scenario the_fallback_is_only_on_request
+finish

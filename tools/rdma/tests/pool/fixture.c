@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <dirent.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "fixture.h"
+
+struct request {
+	const char *name;
+	struct rdma_share_serve_attr attr;
+	uid_t uid;
+};
+
+static int serve(int sock, void *arg)
+{
+	struct request *request = arg;
+	struct pollfd fds[] = { { sock, POLLIN, 0 }, { -1, POLLIN, 0 } };
+	struct rdma_share_server *server;
+	struct rdma_share_pool *pool;
+
+	/* The usual limit, which is also how many fds it may have in flight. */
+	CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }));
+	if (request->uid)
+		CHECK(!drop_privileges(request->uid, 64 * MB));
+	server = rdma_share_serve(request->name, &request->attr);
+	if (!server)
+		dprintf(STDOUT_FILENO, "# %s\n", rdma_share_last_error());
+	CHECK(server);
+	pool = rdma_share_server_pool(server);
+	for (size_t at = 0; at < pool->length; at += 4 * KB)
+		strcpy(pool->addr + at, GREETING);
+	CHECK(!msg_send(sock, "", 1, -1));
+
+	fds[1].fd = rdma_share_server_fd(server);
+	while (poll(fds, 2, -1) > 0 && !fds[0].revents)
+		CHECK(!rdma_share_server_dispatch(server));
+	return rdma_share_server_close(server);
+}
+
+struct proc start_server(const char *name, struct rdma_share_serve_attr attr, uid_t uid)
+{
+	struct request request = { name, attr, uid };
+	struct proc server;
+	char ready;
+
+	request.attr.device = attr.device ?: "rxe0";
+	request.attr.size = attr.file ? 0 : POOL_SIZE;
+	request.attr.comp_mask |= RDMA_SHARE_SERVE_ATTR_MODE;
+	request.attr.mode = 0666;
+	CHECK(!proc_start(&server, serve, &request));
+	CHECK(!msg_recv(server.sock, &ready, 1, NULL));
+	return server;
+}
+
+struct rdma_share_pool *join(const char *name)
+{
+	struct rdma_share_pool *pool = rdma_share_join(name, NULL);
+
+	if (!pool)
+		dprintf(STDOUT_FILENO, "# %s\n", rdma_share_last_error());
+	CHECK(pool);
+	return pool;
+}
+
+const char *pool_path(const char *name)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", getenv("RDMA_SHARE_DIR"), name);
+	return path;
+}
+
+int count_fds(pid_t pid)
+{
+	struct dirent **names;
+	char path[32];
+	int count;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	count = scandir(path, &names, NULL, NULL);
+	CHECK(count > 0);
+	for (int i = 0; i < count; i++)
+		free(names[i]);
+	free(names);
+	return count;
+}
+
+int run_pool_cases(const struct tap_case *cases)
+{
+	char dir[] = "/dev/shm/pools.XXXXXX";
+	int status;
+
+	CHECK(mkdtemp(dir) && !chmod(dir, 01777) && !setenv("RDMA_SHARE_DIR", dir, 1));
+	/* Load the providers once, not in every child. */
+	CHECK(ibv_get_device_list(NULL));
+	status = tap_run(cases);
+	CHECK(!RUN("rm", "-r", dir));
+	return status;
+}

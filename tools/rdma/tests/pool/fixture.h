@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What the C tests of named pools share. */
+#ifndef TESTS_POOL_FIXTURE_H
+#define TESTS_POOL_FIXTURE_H
+
+#include <rdma-share/pool.h>
+
+#include "../../../testing/selftests/rdma/lib/peer.h"
+#include "../../../testing/selftests/rdma/lib/util.h"
+#include "../tap.h"
+
+#define POOL_SIZE	MB
+#define SERVER_UID	4101
+#define CLIENT_UID	4102
+#define GREETING	"from the server"
+
+/* Serves from a child's event loop, having put GREETING at the start of each page. */
+struct proc start_server(const char *name, struct rdma_share_serve_attr attr, uid_t uid);
+struct rdma_share_pool *join(const char *name);
+/* The path of @name in the pools' directory, valid until the next call. */
+const char *pool_path(const char *name);
+int count_fds(pid_t pid);
+
+/* Runs @cases with a pool directory of their own. */
+int run_pool_cases(const struct tap_case *cases);
+
+#endif /* TESTS_POOL_FIXTURE_H */

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * pool_holder NAME: join, count this visit in the pool's first byte, and fork.
+ * pool_holder -u: share a region that has no name, and fork.
+ *
+ * Prints "RKEY VISITS CHILD" and stays until it is killed, as does the child.
+ */
+#include <err.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <rdma-share/pool.h>
+#include <rdma-share/verbs.h>
+
+#include "tap.h"
+
+static struct ibv_mr *share_unnamed(void)
+{
+	static char memory[8192];
+	struct ibv_pd *pd = rdma_share_alloc_pd(ibv_open_device(ibv_get_device_list(NULL)[0]));
+	struct ibv_mr *mr;
+
+	CHECK(pd);
+	mr = ibv_reg_mr(pd, memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE);
+	CHECK(mr && rdma_share_export_mr(mr) >= 0);
+	return mr;
+}
+
+int main(int argc, char **argv)
+{
+	struct rdma_share_pool *pool;
+	struct ibv_mr *mr;
+	int visits = 0;
+	pid_t child;
+
+	CHECK(argc == 2);
+	if (!strcmp(argv[1], "-u")) {
+		mr = share_unnamed();
+	} else {
+		pool = rdma_share_join(argv[1], NULL);
+		if (!pool)
+			errx(1, "%s", rdma_share_last_error());
+		mr = pool->mr;
+		if (pool->addr && (pool->access & IBV_ACCESS_LOCAL_WRITE))
+			visits = ++*(char *)pool->addr;
+	}
+
+	/* A name that would break JSON if it were copied as it is. */
+	prctl(PR_SET_NAME, "a \"holder\"\xff");
+	child = fork();
+	if (child)
+		dprintf(STDOUT_FILENO, "%u %d %d\n", mr->rkey, visits, child);
+	else
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return pause();
+}
