@@ -158,7 +158,7 @@ static int progress(void *arg, uint64_t done, uint64_t total)
 	bool last = done == total;
 	char text[160];
 
-	if (now() >= serve->progress_due || (last && serve->show_progress)) {
+	if (last ? serve->show_progress : now() >= serve->progress_due) {
 		serve->progress_due = now() + 1;
 		serve->show_progress = true;
 		snprintf(text, sizeof(text), "%s: allocated %u%% of %s%s", serve->name,
