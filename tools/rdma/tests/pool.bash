@@ -11,6 +11,7 @@ PATH=$build/bin:$build/tests:$PATH
 tmp=$(mktemp -d '/dev/shm/pool test.XXXXXX')
 chmod 1777 "$tmp"
 export RDMA_SHARE_DIR=$tmp/pools
+shopt -s globstar dotglob
 started=()
 trap 'stop_all; rm -rf "$tmp"' EXIT
 
@@ -79,28 +80,27 @@ scenario()
 	rm -rf "${tmp:?}"/*
 }
 
-# pins: how many pages are pinned now.
-pins()
+# count_pins: set $pins to the number of pages that are pinned now.
+count_pins()
 {
-	local key value total=0
-
 	echo 1 >/proc/sys/vm/stat_refresh
-	while read -r key value; do
-		case $key in
-		nr_foll_pin_acquired) ((total += value)) ;;
-		nr_foll_pin_released) ((total -= value)) ;;
-		esac
-	done </proc/vmstat
-	echo "$total"
+	[[ $(</proc/vmstat) =~ pin_acquired\ ([0-9]+).nr_foll_pin_released\ ([0-9]+) ]] &&
+		pins=$((BASH_REMATCH[1] - BASH_REMATCH[2]))
+}
+
+# pinned PAGES
+pinned()
+{
+	count_pins && same "$1" "$pins"
 }
 
 # refused REGEX COMMAND...: it fails in one line, and leaves no file and no pin.
 refused()
 {
-	local files pinned
+	local before=("$tmp"/**) after pins
 
-	files=$(find "$tmp") pinned=$(pins)
-	fails_with "$1" timeout 60 "${@:2}" && same "$files" "$(find "$tmp")" && same "$pinned" "$(pins)"
+	count_pins && fails_with "$1" timeout 60 "${@:2}" && pinned "$pins" &&
+		after=("$tmp"/**) && same "${before[*]}" "${after[*]}"
 }
 
 # json FILTER COMMAND...

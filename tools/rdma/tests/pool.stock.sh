@@ -6,14 +6,15 @@
 
 # shellcheck source=tools/rdma/tests/pool.bash
 . "${0%/*}/pool.bash"
+export LD_LIBRARY_PATH=$build/tests/installed/lib
 
 the_same_examples_fall_back_and_say_so()
 {
-	"$build/examples/server" demo siw0 &
+	example_server demo siw0 &
 	started+=($!)
 	eventually test -S "$RDMA_SHARE_DIR/demo" &&
 		matches "^4194304 bytes, .*, registered privately.*hello from the server$" \
-			"$("$build/examples/worker" demo)"
+			"$(example_worker demo)"
 }
 
 the_fallback_is_only_on_request()
@@ -22,7 +23,7 @@ the_fallback_is_only_on_request()
 		same '[["a","not-shared",1048576]]' "$(json 'map([.name, .state, .size])' rdma-share list)" &&
 		refused "no shared registration.*ask for the fallback" pool_holder a &&
 		refused "memlock limit is 64 KiB" prlimit --memlock=65536 \
-			setpriv --bounding-set -ipc_lock "$build/examples/worker" a
+			setpriv --bounding-set -ipc_lock example_worker a
 }
 
 check "an unpatched kernel" refused "this kernel cannot share.*CONFIG_INFINIBAND_USER_SHARE" \

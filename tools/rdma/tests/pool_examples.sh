@@ -6,19 +6,20 @@
 
 # shellcheck source=tools/rdma/tests/pool.bash
 . "${0%/*}/pool.bash"
+export LD_LIBRARY_PATH=$build/tests/installed/lib
 
 workers_share_the_servers_registration()
 {
-	local pinned first
+	local pins first
 
-	"$build/examples/server" demo rxe0 &
+	example_server demo rxe0 &
 	started+=($!)
-	eventually test -S "$RDMA_SHARE_DIR/demo" && pinned=$(pins) &&
-		first=$("$build/examples/worker" demo) &&
+	eventually test -S "$RDMA_SHARE_DIR/demo" && count_pins &&
+		first=$(example_worker demo) &&
 		matches "^4194304 bytes, rkey 0x[0-9a-f]+, shared.at IOVA 0: hello from the server$" "$first" &&
-		same "$first" "$("$build/examples/worker" demo)" && same "$pinned" "$(pins)"
+		same "$first" "$(example_worker demo)" && pinned "$pins"
 }
 
 scenario workers_share_the_servers_registration
-check "a worker names the cause" refused "no pool named 'demo'" "$build/examples/worker" demo
+check "a worker names the cause" refused "no pool named 'demo'" example_worker demo
 finish

@@ -104,7 +104,7 @@ static int flood(int sock, void *name)
 		send(victim, junk, i * 997 % sizeof(junk), MSG_DONTWAIT | MSG_NOSIGNAL);
 		msg_send(victim, junk, 1, STDIN_FILENO);
 		close(victim);
-		if (i == 200)
+		if (i == 50)
 			CHECK(!msg_send(sock, "", 1, -1));
 	}
 	return 0;

@@ -11,14 +11,14 @@ small=(--device rxe0 --size 64k)
 
 from_a_holder_again_and_again()
 {
-	local server first key pinned
+	local server first key pins
 
 	serve a "${small[@]}" && server=$pid && hold a && first=("$pid" "$child") key=$rkey &&
-		pinned=$(pins) && stop KILL "$server" &&
+		count_pins && stop KILL "$server" &&
 		serve a "${small[@]}" && server=$pid && matches "taken back" "$line" &&
 		stop KILL "${first[@]}" && hold a && same "$key 2" "$rkey $visits" &&
 		stop TERM "$server" &&
-		serve a --size 64k && hold a && same "$key 3 $pinned" "$rkey $visits $(pins)"
+		serve a --size 64k && hold a && same "$key 3" "$rkey $visits" && pinned "$pins"
 }
 
 without_root_or_a_memlock_allowance()
@@ -67,22 +67,22 @@ not_if_the_pool_would_differ()
 		stop_all && start "${again[@]}" && matches registered "$line"
 }
 
-is_ready()
-{
-	(($(grep -c READY=1 "$tmp/log") == $1))
-}
-
-# ready N: wait until the Nth server is ready, and set $server and $stored.
+# ready: follow $log until a server is ready, and set $server and $stored.
 ready()
 {
-	eventually is_ready "$1" && read -r server stored _ < <(grep READY=1 "$tmp/log" | tail -1)
+	local line
+
+	while read -r -t 60 -u "$events" line; do
+		log+=$line
+		[[ $line == *READY=1* ]] && read -r server stored _ <<<"$line" && return
+	done
+	return 1
 }
 
 manage()
 {
-	: >"$tmp/log"
-	NOTIFY_SOCKET=$tmp/notify pool_manager rdma-share serve a "$@" >>"$tmp/log" 2>&1 &
-	manager=$!
+	exec {events}< <(NOTIFY_SOCKET=$tmp/notify exec pool_manager rdma-share serve a "$@" 2>&1)
+	manager=$! log=
 	started+=("$manager")
 }
 
@@ -91,27 +91,27 @@ from_the_fd_store_with_no_holder()
 	local key
 
 	manage "${small[@]}"
-	ready 1 && same 3 "$stored" && hold a && key=$rkey && stop KILL "$pid" "$child" &&
-		kill -KILL "$server" && ready 2 && kill -KILL "$server" && ready 3 &&
+	ready && same 3 "$stored" && hold a && key=$rkey && stop KILL "$pid" "$child" &&
+		kill -KILL "$server" && ready && kill -KILL "$server" && ready &&
 		same 3 "$stored" && hold a && same "$key 2" "$rkey $visits" &&
-		kill "$server" && wait "$manager" && grep -q STOPPING=1 "$tmp/log"
+		kill "$server" && ! ready && wait "$manager" && matches STOPPING=1 "$log"
 }
 
 not_from_the_fd_store_if_the_file_is_new()
 {
 	truncate -s 64k "$tmp/file" "$tmp/new"
 	manage -d rxe0 --file "$tmp/file"
-	ready 1 && mv "$tmp/new" "$tmp/file" && kill -KILL "$server" && eventually gone "$manager" &&
-		! wait "$manager" && is_ready 1 && grep -q "file has been replaced" "$tmp/log"
+	ready && mv "$tmp/new" "$tmp/file" && kill -KILL "$server" && ! ready &&
+		matches "file has been replaced" "$log" && ! wait "$manager"
 }
 
 the_fd_store_is_renewed_after_device_removal()
 {
 	manage "${small[@]}"
-	ready 1 && rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net &&
+	ready && rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net &&
 		refused "device was removed" pool_holder a &&
-		kill -KILL "$server" && ready 2 && same 3 "$stored" &&
-		grep -q FDSTOREREMOVE "$tmp/log" && hold a
+		kill -KILL "$server" && ready && same 3 "$stored" &&
+		matches FDSTOREREMOVE "$log" && hold a
 }
 
 for case in from_a_holder_again_and_again without_root_or_a_memlock_allowance \

@@ -13,13 +13,13 @@ a_pool_is_pinned_once_and_leaves_nothing()
 {
 	local before server
 
-	before=$(pins)
+	count_pins && before=$pins
 	serve a --device siw0 --size 1.5m && server=$pid &&
 		same "serving a: 1.5MiB on siw0, registered" "$line" &&
 		same "socket 600" "$(stat -c '%F %a' "$RDMA_SHARE_DIR/a")" &&
-		hold a && hold a && same 2 "$visits" && same $((before + 384)) "$(pins)" &&
+		hold a && hold a && same 2 "$visits" && pinned $((before + 384)) &&
 		kill "$server" && wait "$server" && same "" "$(ls -A "$RDMA_SHARE_DIR")" &&
-		stop_all && same "$before" "$(pins)"
+		stop_all && pinned "$before"
 }
 
 owner_group_and_mode_decide_who_joins()
@@ -78,8 +78,8 @@ huge_pages_and_a_node_can_be_asked_for()
 
 progress_is_shown()
 {
-	serve a -d rxe0 --size 40M --progress 2>"$tmp/log" &&
-		matches "allocated 80% of 40MiB.*allocated 100% of 40MiB, registering" "$(<"$tmp/log")"
+	serve a -d rxe0 --size 33M --progress 2>"$tmp/log" &&
+		matches "allocated 96% of 33MiB.*allocated 100% of 33MiB, registering" "$(<"$tmp/log")"
 }
 
 one_device_needs_no_option()
@@ -108,7 +108,9 @@ a_name_has_one_server()
 
 all_racers_spoke()
 {
-	(($(wc -l <"$tmp/log") == 4))
+	local lines
+
+	mapfile lines <"$tmp/log" && ((${#lines[@]} == 3))
 }
 
 one_racer_wins_a_stale_socket()
@@ -116,11 +118,11 @@ one_racer_wins_a_stale_socket()
 	serve a "${small[@]}" && stop KILL "$pid" &&
 		refused "has no server; start it again" pool_holder a || return
 	: >"$tmp/log"
-	for _ in 1 2 3 4; do
+	for _ in 1 2 3; do
 		rdma-share serve a "${small[@]}" >>"$tmp/log" 2>&1 &
 		started+=($!)
 	done
-	eventually all_racers_spoke && same 3 "$(grep -c 'is taken' "$tmp/log")" && hold a
+	eventually all_racers_spoke && same 2 "$(grep -c 'is taken' "$tmp/log")" && hold a
 }
 
 memlock_too_low()

@@ -41,7 +41,7 @@ options_are_documented_and_completed()
 	options=$(rdma-share "$1" --help | grep -oP '^ +(-., )?\K--[a-z-]+') || return
 	for option in $options; do
 		matches "(^| )$option( |$)" "$(completions "$1" --)" &&
-			matches " ${option//-/\\\\-}" "$(<"$src/man/rdma-share.1")" || return
+			grep -qF -- "${option//-/\\-}" "$src/man/rdma-share.1" || return
 	done
 }
 

@@ -1,20 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # What the tests of named pools need besides their own source.
 
-POOL_TESTS := tests/pool_api tests/pool_protocol
-SELFTEST_LIB := src/tools/testing/selftests/rdma/lib
-
-obj/selftests/%.o: $(SELFTEST_LIB)/%.c $(S)/build.mk
-	$(call show,CC)
-	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $<
-
 # Linked statically, so that the private calls and the public ones share an error.
-$(POOL_TESTS): obj/tests/pool/fixture.o \
-	$(patsubst %,obj/selftests/%.o,conn dev iwcm nldev peer proc mem util) obj/internal.a
-$(POOL_TESTS): private TEST_LIBS += -lmnl
+tests/pool_api tests/pool_protocol: obj/tests/pool/fixture.o obj/helpers.a obj/internal.a
+tests/pool_api tests/pool_protocol: private TEST_LIBS += -lmnl
 tests/pool_size: obj/cmd/size.o
 
-tests: tests/no_driver.so
 tests/no_driver.so: obj/tests/preload/no_driver.o
 	$(call show,LD)
 	$(Q)$(LINK) -shared $<
+
+# The examples are built as a user would build them, from an installed copy. The
+# guest sees that copy at another path, so the tests set LD_LIBRARY_PATH.
+INSTALLED_PC := tests/installed/lib/pkgconfig/rdma-share.pc
+$(INSTALLED_PC): $(LIB) $(CMD) $(SHIM) $(wildcard $(S)/examples/* $(S)/include/*/*)
+	$(call show,INSTALL)
+	$(Q)PREFIX=/installed LIBDIR= DESTDIR="$$PWD/tests" VERSION=$(VERSION) \
+		$(S)/packaging/install >/dev/null
+
+tests/example_%: $(INSTALLED_PC)
+	$(call show,CC)
+	$(Q)$(CC) -Wall -Wextra -o $@ tests/installed/share/doc/rdma-share/examples/$*.c \
+		$$(PKG_CONFIG_PATH=$(<D) PKG_CONFIG_SYSROOT_DIR=tests \
+		   pkg-config --cflags --libs rdma-share)
+
+tests: tests/no_driver.so tests/example_server tests/example_worker

@@ -5,8 +5,8 @@
 
 #include <rdma-share/pool.h>
 
-#include "../../../testing/selftests/rdma/lib/peer.h"
-#include "../../../testing/selftests/rdma/lib/util.h"
+#include "lib/peer.h"
+#include "lib/util.h"
 #include "../tap.h"
 
 #define POOL_SIZE	MB
