@@ -212,6 +212,11 @@ static int unload(FIXTURE_DATA(device) *self)
 	return syscall(SYS_delete_module, module_of(&self->dev), O_NONBLOCK) ? -errno : 0;
 }
 
+static bool unloads(void *self)
+{
+	return !unload(self);
+}
+
 static long module_users(const char *module)
 {
 	char path[PATH_MAX];
@@ -260,6 +265,17 @@ TEST_F(device, unload_does_not_wait_for_export_fds)
 	if (ret == -EWOULDBLOCK) {
 		ibv_close_device(self->importer.context);
 		ret = unload(self);
+	}
+	/* Under lockdep so does each rxe QP's socket, and every device has a QP. */
+	if (ret == -EWOULDBLOCK && DEV->driver_id == RDMA_DRIVER_RXE &&
+	    !access("/proc/lockdep", F_OK)) {
+		for (int i = 0; i < links; i++) {
+			struct dev dev;
+
+			ASSERT_EQ(0, dev_find(&dev, self->links[i].name) ?: dev_unplug(&dev));
+			self->unloaded++;
+		}
+		ret = wait_until(unloads, self);
 	}
 	ASSERT_EQ(0, ret);
 	self->unloaded = links;
