@@ -16,6 +16,8 @@
 
 #define SIZE (3 * PAGE)
 #define MAX_NTH 1000
+/* A slab refill shifts the points after it, so one try could step over one. */
+#define TRIES 3
 #define DEBUGFS "/sys/kernel/debug/"
 #define PIN_PER_USER "/sys/module/ib_core/parameters/pin_per_user"
 
@@ -162,7 +164,7 @@ static void sweep(struct __test_metadata *_metadata, const struct dev *dev, int 
 {
 	int nth = 0, no_memory = 0, bad_copies = 0, ret;
 	struct usage empty, before;
-	bool fired;
+	bool fired, any_fired;
 
 	ASSERT_EQ(0, usage_read(&empty, &meter, dev));
 	make_objects(_metadata);
@@ -171,29 +173,34 @@ static void sweep(struct __test_metadata *_metadata, const struct dev *dev, int 
 
 	do {
 		ASSERT_GT(MAX_NTH, ++nth);
-		ASSERT_EQ(0, arm(t.nth_fd, nth));
-		ret = call();
-		fired = disarm(t.nth_fd);
+		any_fired = false;
+		for (int try = 0; try < TRIES; try++) {
+			ASSERT_EQ(0, arm(t.nth_fd, nth));
+			ret = call();
+			fired = disarm(t.nth_fd);
 
-		no_memory += ret == -ENOMEM;
-		bad_copies += ret == -EFAULT;
-		if (ret < 0) {
-			EXPECT_TRUE(fired && (ret == -ENOMEM || ret == -EFAULT));
-			EXPECT_TRUE(usage_is(dev, &before));
-		} else {
-			EXPECT_EQ(0, undo(result, ret));
+			any_fired |= fired;
+			no_memory += ret == -ENOMEM;
+			bad_copies += ret == -EFAULT;
+			if (ret < 0) {
+				ASSERT_TRUE(fired && (ret == -ENOMEM || ret == -EFAULT))
+					TH_LOG("fault %d gave %d", nth, ret);
+				continue;
+			}
+			/* Only a new MR takes back the charge of a first export. */
+			ASSERT_EQ(0, undo(result, ret));
+			release_objects(_metadata);
+			make_objects(_metadata);
 		}
+		ASSERT_TRUE(usage_is(dev, &before))
+			TH_LOG("after fault %d", nth);
+	} while (any_fired);
 
-		/* A reference that was left behind shows only now. */
-		release_objects(_metadata);
-		EXPECT_TRUE(usage_is(dev, &empty));
-		ASSERT_TRUE(__test_passed(_metadata))
-			TH_LOG("at fault %d, where the call returned %d", nth, ret);
-		make_objects(_metadata);
-	} while (fired);
+	/* A reference that was left behind shows only once its object should go. */
 	release_objects(_metadata);
+	EXPECT_TRUE(usage_is(dev, &empty));
 
-	TH_LOG("%d faults: %d gave ENOMEM, %d EFAULT", nth - 1, no_memory, bad_copies);
+	TH_LOG("%d points: %d ENOMEM, %d EFAULT", nth - 1, no_memory, bad_copies);
 	EXPECT_LT(0, no_memory);
 	EXPECT_LT(0, bad_copies);
 }
