@@ -158,12 +158,12 @@ static int verb_failed(const char *what)
 	return pool_fail(errno, "cannot %s: %s", what, rdma_share_strerror(errno));
 }
 
-static int need_pd(struct pool *pool)
+static int need_pd(struct pool *pool, struct ibv_pd *(*alloc)(struct ibv_context *context))
 {
 	if (pool->pub.pd)
 		return 0;
 	pool->own_pd = true;
-	pool->pub.pd = ibv_alloc_pd(pool->pub.context);
+	pool->pub.pd = alloc(pool->pub.context);
 	return pool->pub.pd ? 0 : verb_failed("allocate a PD");
 }
 
@@ -171,7 +171,7 @@ int pool_register_private(struct pool *pool)
 {
 	struct rdma_share_pool *pub = &pool->pub;
 
-	if (need_pd(pool))
+	if (need_pd(pool, ibv_alloc_pd))
 		return -1;
 	/* Not every driver honours an IOVA other than the address. */
 	pub->iova = (uintptr_t)pub->addr;
@@ -186,7 +186,8 @@ static int make_view(struct pool *pool)
 	uint64_t iova = (uintptr_t)pub->addr;
 	struct rdma_share_mr_info info;
 
-	if (need_pd(pool))
+	/* In an ordinary PD, libmlx5 takes the IOVA of a short receive for a pointer. */
+	if (need_pd(pool, pub->addr ? ibv_alloc_pd : rdma_share_alloc_pd))
 		return -1;
 	pub->mr = rdma_share_view_mr(pub->pd, pool->offer.fds[POOL_FD_EXPORT], NULL,
 				     pub->addr ? &iova : NULL, &info);
