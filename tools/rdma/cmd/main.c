@@ -85,7 +85,7 @@ int cmd_getopt(int argc, char **argv, const char *shorts,
 	return opt;
 }
 
-static int help(void)
+static int overview(void)
 {
 	puts("Usage: rdma-share COMMAND [ARGUMENT...]\n\n"
 	     "Register memory with an RDMA device once, and use it in many processes.\n");
@@ -100,7 +100,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		cmd_usage("no command given");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
-		return flush_output(help());
+		return flush_output(overview());
 	if (!strcmp(argv[1], "--version")) {
 		puts("rdma-share " RDMA_SHARE_VERSION);
 		return flush_output(EXIT_SUCCESS);

@@ -2,7 +2,7 @@
 /*
  * Serve a pool from a program's own event loop.
  *
- *	cc -o server server.c $(pkg-config --cflags --libs rdma-share)
+ *	cc server.c -o server $(pkg-config --cflags --libs rdma-share)
  *	./server NAME [DEVICE]
  */
 #include <err.h>

@@ -2,11 +2,10 @@
 /*
  * Join a pool. Queue pairs made in pool->pd can then use the keys in pool->mr.
  *
- *	cc -o worker worker.c $(pkg-config --cflags --libs rdma-share)
+ *	cc worker.c -o worker $(pkg-config --cflags --libs rdma-share)
  *	./worker NAME
  */
 #include <err.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <rdma-share/pool.h>
 
@@ -20,7 +19,7 @@ int main(int argc, char **argv)
 	printf("%zu bytes, rkey %#x, %s\n", pool->length, pool->mr->rkey,
 	       pool->flags & RDMA_SHARE_POOL_PRIVATE ? "registered privately" : "shared");
 	if (pool->addr)
-		printf("at IOVA %#" PRIx64 ": %.32s\n", rdma_share_iova(pool, pool->addr),
+		printf("at IOVA %#jx: %.32s\n", (uintmax_t)rdma_share_iova(pool, pool->addr),
 		       (char *)pool->addr);
 	return rdma_share_leave(pool) ? 1 : 0;
 }

@@ -29,7 +29,7 @@ static int dir_failed(const char *dir)
 			 dir);
 }
 
-static int taken(struct pool_claim *claim, const char *by)
+static int taken_by(struct pool_claim *claim, const char *by)
 {
 	return pool_fail(EADDRINUSE, "the name '%s' in %s is taken by %s; choose another name",
 			 claim->name, claim->dir, by);
@@ -76,7 +76,7 @@ static int lock_name(struct pool_claim *claim, bool *orphan)
 	if (*orphan)
 		fd = openat(claim->dir_fd, claim->lock_name, flags);
 	if (fd < 0 && *orphan && errno == EACCES)
-		return taken(claim, "another user");
+		return taken_by(claim, "another user");
 	/* Its last owner removed the lock file, or the directory. */
 	if (fd < 0 && errno == ENOENT &&
 	    (*orphan || (!fstat(claim->dir_fd, &now) && !now.st_nlink)))
@@ -109,7 +109,7 @@ static int new_socket(void)
 
 static bool refuses_connections(struct pool_claim *claim)
 {
-	int sock auto_close = new_socket();
+	scoped_fd sock = new_socket();
 	struct sockaddr_un addr;
 
 	pool_sockaddr(&addr, claim->dir, claim->dir_fd, claim->name);
@@ -125,9 +125,9 @@ static int remove_stale(struct pool_claim *claim, bool orphan)
 	if (fstatat(claim->dir_fd, claim->name, &st, AT_SYMLINK_NOFOLLOW))
 		return 0;
 	if (!S_ISSOCK(st.st_mode))
-		return taken(claim, "a file that is not a socket");
+		return taken_by(claim, "a file that is not a socket");
 	if (!orphan && !refuses_connections(claim))
-		return taken(claim, "a socket that is in use");
+		return taken_by(claim, "a socket that is in use");
 	return unlinkat(claim->dir_fd, claim->name, 0) ? dir_failed(claim->dir) : 0;
 }
 

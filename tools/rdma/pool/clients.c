@@ -95,7 +95,7 @@ static bool could_write(int file, uid_t uid)
 	struct stat st;
 
 	return fstat(file, &st) || uid == 0 || uid == st.st_uid ||
-	       (st.st_mode & (S_IWGRP | S_IWOTH));
+	       (st.st_mode & 0022);
 }
 
 static int send_offer(struct pool_clients *clients, struct pool_client *client,

@@ -18,7 +18,8 @@ static inline void pool_close(int *fd)
 	errno = err;
 }
 
-#define auto_close __attribute__((cleanup(pool_close)))
+/* An int that is closed when it goes out of scope. */
+#define scoped_fd __attribute__((cleanup(pool_close))) int
 
 /* Open the file behind @fd afresh, as its permissions allow. */
 static inline int pool_reopen(int fd, int flags)

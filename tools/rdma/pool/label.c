@@ -23,7 +23,7 @@ int pool_label_make(const struct pool_label *label)
 
 int pool_label_open(const struct proc_fd *from, struct pool_label *label, uid_t *author)
 {
-	int path_fd auto_close = -1;
+	scoped_fd path_fd = -1;
 	struct stat st;
 	int fd, seals;
 

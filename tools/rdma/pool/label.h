@@ -12,9 +12,9 @@
 #include "offer.h"
 #include "proc.h"
 
-#define POOL_LABEL_SHARED	(1 << 0)	/* mrn is valid */
-#define POOL_LABEL_FILE		(1 << 1)	/* the user supplied the file */
-#define POOL_LABEL_HUGEPAGES	(1 << 2)
+#define POOL_LABEL_SHARED	0x1	/* mrn is valid */
+#define POOL_LABEL_FILE		0x2	/* the user supplied the file */
+#define POOL_LABEL_HUGEPAGES	0x4
 
 /* Servers of later releases read this, so it only grows. */
 struct pool_label {

@@ -2,7 +2,6 @@
 /* The file behind a pool, and its pages. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <linux/mempolicy.h>
@@ -34,7 +33,7 @@ static void describe(struct pool_msg *msg, const struct stat *st, uint64_t lengt
 
 int pool_open_file(struct pool *pool, const struct rdma_share_serve_attr *attr)
 {
-	int path_fd auto_close = open(attr->file, O_PATH | O_CLOEXEC);
+	scoped_fd path_fd = open(attr->file, O_PATH | O_CLOEXEC);
 	int *fd = &pool->offer.fds[POOL_FD_FILE];
 	unsigned int access = POOL_ACCESS_ALL;
 	struct statfs fs;
@@ -60,8 +59,8 @@ int pool_open_file(struct pool *pool, const struct rdma_share_serve_attr *attr)
 				 attr->file);
 	if (attr->size && attr->size != (uint64_t)st.st_size)
 		return pool_fail(EINVAL,
-				 "%s has %jd bytes, not %" PRIu64 "; drop --size, as a file is served whole",
-				 attr->file, (intmax_t)st.st_size, attr->size);
+				 "%s has %jd bytes, not %ju; drop --size, as a file is served whole",
+				 attr->file, (intmax_t)st.st_size, (uintmax_t)attr->size);
 
 	*fd = pool_reopen(path_fd, O_RDWR);
 	if (*fd < 0 && (attr->flags & RDMA_SHARE_SERVE_READ_ONLY)) {
@@ -76,10 +75,10 @@ int pool_open_file(struct pool *pool, const struct rdma_share_serve_attr *attr)
 	return 0;
 }
 
-static int no_huge_pages(uint64_t length, uint64_t page)
+static int no_huge_pages(uintmax_t length, uintmax_t page)
 {
 	return pool_fail(ENOMEM,
-			 "not enough free huge pages: the pool needs %" PRIu64 " of %" PRIu64 " KiB; reserve them with 'sysctl vm.nr_hugepages=N'",
+			 "not enough free huge pages: the pool needs %ju of %ju KiB; reserve them with 'sysctl vm.nr_hugepages=N'",
 			 length / page, page / 1024);
 }
 
@@ -89,7 +88,7 @@ int pool_make_file(struct pool *pool, const char *name,
 	bool huge = attr->flags & RDMA_SHARE_SERVE_HUGEPAGES;
 	int *fd = &pool->offer.fds[POOL_FD_FILE];
 	char title[POOL_NAME_MAX + 16];
-	uint64_t length = attr->size;
+	uintmax_t length = attr->size;
 	struct stat st;
 
 	snprintf(title, sizeof(title), "rdma-share:%s", name);
@@ -103,7 +102,7 @@ int pool_make_file(struct pool *pool, const char *name,
 	/* A memfd starts with mode 0777, which lets a reader reopen it to write. */
 	if (fchmod(*fd, 0600) || ftruncate(*fd, length) ||
 	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		return pool_fail(errno, "cannot make a pool of %" PRIu64 " bytes: %m", length);
+		return pool_fail(errno, "cannot make a pool of %ju bytes: %m", length);
 	describe(&pool->offer.msg, &st, length, POOL_ACCESS_ALL);
 	return 0;
 }
@@ -132,7 +131,7 @@ static int bind_node(struct rdma_share_pool *pub,
 int pool_populate(struct pool *pool, const struct rdma_share_serve_attr *attr)
 {
 	int advice = pool_writable(&pool->offer.msg) ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-	uint64_t length = pool->offer.msg.length, done = 0, step;
+	uintmax_t length = pool->offer.msg.length, done = 0, step;
 	struct sysinfo sys;
 	struct statfs fs;
 	bool huge;
@@ -143,15 +142,15 @@ int pool_populate(struct pool *pool, const struct rdma_share_serve_attr *attr)
 	/* Trying would only wake the OOM killer. */
 	if (!huge && length / sys.mem_unit > sys.totalram)
 		return pool_fail(ENOMEM,
-				 "a pool of %" PRIu64 " MiB exceeds this machine's %" PRIu64 " MiB of memory; make it smaller",
-				 length >> 20, (uint64_t)sys.totalram * sys.mem_unit >> 20);
+				 "a pool of %ju MiB exceeds this machine's %ju MiB of memory; make it smaller",
+				 length >> 20, (uintmax_t)sys.totalram * sys.mem_unit >> 20);
 	if (pool_map(pool))
 		return huge && errno == ENOMEM ? no_huge_pages(length, fs.f_bsize) : -1;
 	if (bind_node(&pool->pub, attr, 0))
 		return -1;
 
 	while (done < length) {
-		step = MIN(length - done, (uint64_t)MAX(POPULATE_STEP, fs.f_bsize));
+		step = MIN(length - done, (uintmax_t)MAX(POPULATE_STEP, fs.f_bsize));
 		if (madvise(pool->pub.addr + done, step, advice))
 			return huge ? no_huge_pages(length, fs.f_bsize) :
 				pool_fail(ENOMEM,

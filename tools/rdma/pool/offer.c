@@ -84,7 +84,7 @@ static bool take_fds(struct msghdr *hdr, struct pool_offer *offer)
 	return count == __builtin_popcount(offer->msg.fds);
 }
 
-static int receive(int sock, const char *name, struct pool_offer *offer)
+static int read_answer(int sock, const char *name, struct pool_offer *offer)
 {
 	struct pool_msg *msg = &offer->msg;
 	struct iovec iov = { msg, sizeof(*msg) };
@@ -159,10 +159,10 @@ static int connect_failed(const char *dir, const char *name)
 static int fetch_once(const char *dir, const char *name, int64_t deadline,
 		      struct pool_offer *offer)
 {
-	int dir_fd auto_close = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int sock auto_close = -1;
+	scoped_fd dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct sockaddr_un addr;
 	int64_t left;
+	scoped_fd sock = -1;
 
 	if (dir_fd < 0)
 		return connect_failed(dir, name);
@@ -176,7 +176,7 @@ static int fetch_once(const char *dir, const char *name, int64_t deadline,
 
 		left = deadline - now_ms();
 		if (poll(&pfd, 1, left < 0 ? 0 : left > INT_MAX ? INT_MAX : left) > 0)
-			return receive(sock, name, offer);
+			return read_answer(sock, name, offer);
 	} while (left > 0);
 	return pool_fail(ETIMEDOUT,
 			 "the server of pool '%s' does not answer; check that it is not stopped",

@@ -23,7 +23,7 @@ enum pool_fd {
 };
 
 /* The export fd yields only views. */
-#define POOL_MSG_GRANTED	(1 << 0)
+#define POOL_MSG_GRANTED	0x1
 
 struct pool_msg {
 	char magic[8];

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Joining and leaving. Nothing here touches the pages of a shared pool. */
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -135,21 +134,21 @@ int pool_map(struct pool *pool)
 	addr = mmap(NULL, msg->length, PROT_READ | (pool_writable(msg) ? PROT_WRITE : 0),
 		    MAP_SHARED, pool->offer.fds[POOL_FD_FILE], msg->offset);
 	if (addr == MAP_FAILED)
-		return pool_fail(errno, "cannot map the pool's %" PRIu64 " bytes: %m", msg->length);
+		return pool_fail(errno, "cannot map the pool's %zu bytes: %m", pool->pub.length);
 	pool->pub.addr = addr;
 	return 0;
 }
 
-int pool_pin_failed(int err, uint64_t length)
+int pool_pin_failed(int err, uintmax_t length)
 {
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if ((err == ENOMEM || err == EPERM) && limit.rlim_cur != RLIM_INFINITY)
 		return pool_fail(ENOMEM,
-				 "cannot pin %" PRIu64 " KiB: the memlock limit is %" PRIu64 " KiB for all of this user's pools; raise it with 'ulimit -l' or LimitMEMLOCK=",
-				 (length + 1023) / 1024, (uint64_t)limit.rlim_cur / 1024);
-	return pool_fail(err, "cannot register %" PRIu64 " bytes: %s", length,
+				 "cannot pin %ju KiB: the memlock limit is %ju KiB for all of this user's pools; raise it with 'ulimit -l' or LimitMEMLOCK=",
+				 (length + 1023) / 1024, (uintmax_t)limit.rlim_cur / 1024);
+	return pool_fail(err, "cannot register %ju bytes: %s", length,
 			 err == EAGAIN ? rdma_share_strerror(err) : strerror(err));
 }
 
@@ -198,7 +197,7 @@ static int make_view(struct pool *pool)
 	return 0;
 }
 
-static int import(struct pool *pool)
+static int take_handles(struct pool *pool)
 {
 	int fd = pool->offer.fds[POOL_FD_EXPORT];
 	struct rdma_share_pool *pub = &pool->pub;
@@ -233,7 +232,7 @@ int pool_attach(struct pool *pool, const char *name,
 		return pool_register_private(pool);
 	if (attr->pd || (pool->offer.msg.flags & POOL_MSG_GRANTED))
 		return make_view(pool);
-	return import(pool);
+	return take_handles(pool);
 }
 
 struct rdma_share_pool *rdma_share_join(const char *name,

@@ -3,6 +3,7 @@
 #ifndef POOL_POOL_H
 #define POOL_POOL_H
 
+#include <fcntl.h>
 #include <rdma-share/pool.h>
 
 #include "offer.h"
@@ -29,6 +30,11 @@ static inline bool pool_writable(const struct pool_msg *msg)
 	return msg->access & IBV_ACCESS_LOCAL_WRITE;
 }
 
+static inline int pool_open_mode(const struct pool_msg *msg)
+{
+	return pool_writable(msg) ? O_RDWR : O_RDONLY;
+}
+
 struct pool *pool_alloc(void);
 /* Takes a pool in any state, and keeps errno and the last error. */
 void pool_discard(struct pool *pool);
@@ -42,7 +48,7 @@ int pool_register_private(struct pool *pool);
 int pool_attach(struct pool *pool, const char *name,
 		const struct rdma_share_join_attr *attr);
 /* Explain why @length bytes could not be pinned. */
-int pool_pin_failed(int err, uint64_t length);
+int pool_pin_failed(int err, uintmax_t length);
 
 /* memory.c: each puts a file in pool->offer. */
 int pool_open_file(struct pool *pool, const struct rdma_share_serve_attr *attr);

@@ -42,8 +42,8 @@ static int copy_export(const struct proc_fd *from, void *arg)
 	struct search *search = arg;
 	const struct pool_label *label = &search->found->label;
 	int *fd = &search->found->fds[POOL_FD_EXPORT];
-	int pidfd auto_close = -1;
 	struct proc_hold hold;
+	scoped_fd pidfd = -1;
 
 	if (!proc_export_hold(from, &hold) || !is_whole_mr(label, &hold))
 		return 0;
@@ -63,7 +63,7 @@ static int copy_export(const struct proc_fd *from, void *arg)
 
 static int copy_file(const struct proc_fd *from, void *arg)
 {
-	int path_fd auto_close = proc_open_path(from);
+	scoped_fd path_fd = proc_open_path(from);
 	struct search *search = arg;
 	const struct pool_msg *msg = &search->found->label.msg;
 	int *fd = &search->found->fds[POOL_FD_FILE];
@@ -74,7 +74,7 @@ static int copy_file(const struct proc_fd *from, void *arg)
 	    makedev(st.stx_dev_major, st.stx_dev_minor) != msg->file_dev ||
 	    st.stx_ino != msg->file_ino)
 		return 0;
-	*fd = pool_reopen(path_fd, pool_writable(msg) ? O_RDWR : O_RDONLY);
+	*fd = pool_reopen(path_fd, pool_open_mode(msg));
 	return *fd >= 0 ? 1 : refused(search, from->pid);
 }
 

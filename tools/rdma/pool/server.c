@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A server makes one offer of one pool under one name. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <rdma-share/verbs.h>
@@ -30,15 +29,15 @@ static bool is_restricted(const struct rdma_share_serve_attr *attr)
 	       (attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE);
 }
 
-static int check_slice(const struct rdma_share_serve_attr *attr, uint64_t size)
+static int check_slice(const struct rdma_share_serve_attr *attr, uintmax_t size)
 {
 	if (!(attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE) ||
 	    (attr->slice_length && attr->slice_length <= size &&
 	     attr->slice_offset <= size - attr->slice_length))
 		return 0;
 	return pool_fail(EINVAL,
-			 "a slice of %" PRIu64 " bytes at %" PRIu64 " is empty or leaves the pool; keep it within %" PRIu64 " bytes",
-			 attr->slice_length, attr->slice_offset, size);
+			 "a slice of %ju bytes at %ju is empty or leaves the pool; keep it within %ju bytes",
+			 (uintmax_t)attr->slice_length, (uintmax_t)attr->slice_offset, size);
 }
 
 static int check_attr(const struct rdma_share_serve_attr *attr)
@@ -48,7 +47,7 @@ static int check_attr(const struct rdma_share_serve_attr *attr)
 	if (!attr || (!attr->size && !attr->file && !attr->pool))
 		why = "the pool has no memory; give it --size, --file or --from";
 	else if ((attr->comp_mask & ~KNOWN_MASK) || (attr->flags & ~KNOWN_FLAGS))
-		why = "unknown bits in comp_mask or flags; zero the attributes, or update librdma-share";
+		why = "unknown bits in comp_mask or flags; zero them, or update librdma-share";
 	else if (attr->size > INT64_MAX / 2)
 		why = "the size is beyond any machine's memory; make it smaller";
 	else if ((attr->comp_mask & RDMA_SHARE_SERVE_ATTR_MODE) && (attr->mode & ~0777))
@@ -58,9 +57,9 @@ static int check_attr(const struct rdma_share_serve_attr *attr)
 	else if (attr->pool && (attr->size || attr->file || attr->context || attr->device ||
 				(attr->flags & RDMA_SHARE_SERVE_HUGEPAGES) ||
 				(attr->comp_mask & RDMA_SHARE_SERVE_ATTR_NUMA_NODE)))
-		why = "--from takes a pool as it is; drop --size, --file, --device, --hugepages and --numa-node";
+		why = "--from takes a pool as it is; drop the options for memory and device";
 	else if (attr->pool && (attr->pool->flags & RDMA_SHARE_POOL_VIEW))
-		why = "a restricted pool or a view cannot be offered again; give --from the full pool";
+		why = "a restricted pool cannot be offered again; give --from the full pool";
 	else if (attr->pool && (attr->pool->flags & RDMA_SHARE_POOL_PRIVATE) &&
 		 !(attr->flags & RDMA_SHARE_SERVE_FALLBACK))
 		why = "that pool has no shared registration; offer it whole, with --fallback";
@@ -98,7 +97,7 @@ static int restrict_offer(struct pool_offer *offer, struct pool *pool,
 	/* No fd is limited to part of a file. */
 	if (grant.length != pool->pub.length)
 		return 0;
-	offer->fds[POOL_FD_FILE] = pool_reopen(file, pool_writable(&offer->msg) ? O_RDWR : O_RDONLY);
+	offer->fds[POOL_FD_FILE] = pool_reopen(file, pool_open_mode(&offer->msg));
 	/* Another user's pool cannot be reopened, and is offered with no mapping. */
 	if (offer->fds[POOL_FD_FILE] < 0 && errno != EACCES)
 		return pool_fail(errno, "cannot reopen the pool's file: %m");

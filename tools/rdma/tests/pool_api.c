@@ -174,14 +174,14 @@ static void owner_and_root_get_no_read_only_file(void)
 static void file_that_others_may_write_is_withheld(void)
 {
 	static const struct { mode_t mode; bool mapped; } modes[] = {
-		{ 0644, true }, { 0664, false }, { 0646, false }, { 0600, true },
+		{ 0644, true }, { 0664, false }, { 0646, false }, { 0600, true }, {}
 	};
 	char *path = strdup(pool_path("data"));
 	int file = open(path, O_RDWR | O_CREAT, 0600);
 
 	CHECK(!ftruncate(file, POOL_SIZE) && !fchown(file, SERVER_UID, -1));
 	start_server("modes", ATTR(READ_ONLY, .file = path), 0);
-	for (size_t i = 0; i < sizeof(modes) / sizeof(modes[0]); i++) {
+	for (size_t i = 0; modes[i].mode; i++) {
 		CHECK(!fchmod(file, modes[i].mode) && !seteuid(CLIENT_UID));
 		CHECK(!!join("modes")->addr == modes[i].mapped);
 		CHECK(!seteuid(0));

@@ -4,7 +4,7 @@
 #include "../cmd/size.h"
 #include "tap.h"
 
-#define GiB (1ULL << 30)
+#define GiB 0x40000000ULL
 
 static bool reads_as(const char *text, uint64_t want)
 {
