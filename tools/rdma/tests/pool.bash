@@ -51,7 +51,9 @@ hold()
 # An orphan may never be reaped, but a zombie holds nothing.
 gone()
 {
-	[[ ! -e /proc/$1/fd/0 ]]
+	local stat
+
+	! read -r stat 2>/dev/null <"/proc/$1/stat" || [[ ${stat##*) } == Z* ]]
 }
 
 # stop SIGNAL PID...
