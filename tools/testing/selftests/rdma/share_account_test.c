@@ -44,7 +44,7 @@ static int spawn_user(struct holder *h, const struct dev *dev, rlim_t memlock)
 }
 
 /* A child of the user's registers the pool, hands over an fd, and exits. */
-static int fd_from_child(FIXTURE_DATA(memlock) *self, const struct dev *dev,
+static int fd_from_child(struct _test_data_memlock *self, const struct dev *dev,
 			 int (*get_fd)(struct holder *h))
 {
 	struct holder child;
@@ -56,7 +56,7 @@ static int fd_from_child(FIXTURE_DATA(memlock) *self, const struct dev *dev,
 }
 
 /* Of eight such children, the first @kept succeed, and @charged of those pay. */
-static void hoard(struct __test_metadata *_metadata, FIXTURE_DATA(memlock) *self,
+static void hoard(struct __test_metadata *_metadata, struct _test_data_memlock *self,
 		  const struct dev *dev, int (*get_fd)(struct holder *h), int kept, int charged)
 {
 	int fds[CHILDREN];

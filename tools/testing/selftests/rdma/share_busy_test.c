@@ -171,7 +171,8 @@ static int destroy(struct parent *p, const struct child *child, uint32_t handle)
 	return uverbs_req_call(&req, p->raw.fd) ? -errno : 0;
 }
 
-static struct parent parent_of(FIXTURE_DATA(busy) *self, const struct dev *dev, struct ibv_pd *pd)
+static struct parent parent_of(struct _test_data_busy *self, const struct dev *dev,
+			       struct ibv_pd *pd)
 {
 	return (struct parent){
 		.pd = pd,
@@ -207,7 +208,7 @@ static void check_child(struct __test_metadata *_metadata, struct parent *p,
 		TH_LOG("still busy after a %s", child->name);
 }
 
-static void check_children(struct __test_metadata *_metadata, FIXTURE_DATA(busy) *self,
+static void check_children(struct __test_metadata *_metadata, struct _test_data_busy *self,
 			   const struct dev *dev, bool imported)
 {
 	struct raw other = { self->other->cmd_fd, dev->driver_id };

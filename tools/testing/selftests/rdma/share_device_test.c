@@ -95,9 +95,8 @@ static int import_once(const struct raw *raw, int fd)
 }
 
 struct leaving {
-	int (*leave)(FIXTURE_DATA(device) *self);
-
-	FIXTURE_DATA(device) *self;
+	int (*leave)(struct _test_data_device *self);
+	struct _test_data_device *self;
 };
 
 static int run_leaving(int sock, void *arg)
@@ -114,9 +113,9 @@ static int run_leaving(int sock, void *arg)
  * Starts @leave in @child with one export fd in flight, and imports until it
  * has ended or taken the device node away.
  */
-static void leave_while_importing(struct __test_metadata *_metadata, FIXTURE_DATA(device) *self,
+static void leave_while_importing(struct __test_metadata *_metadata, struct _test_data_device *self,
 				  struct proc *child,
-				  int (*leave)(FIXTURE_DATA(device) *self))
+				  int (*leave)(struct _test_data_device *self))
 {
 	struct raw raw = { self->importer.context->cmd_fd, self->dev.driver_id };
 	struct leaving leaving = { leave, self };
@@ -146,14 +145,14 @@ static int result_of(struct proc *child)
 	return msg_recv(child->sock, &ret, sizeof(ret), NULL) ?: ret;
 }
 
-static void check_released(struct __test_metadata *_metadata, FIXTURE_DATA(device) *self)
+static void check_released(struct __test_metadata *_metadata, struct _test_data_device *self)
 {
 	EXPECT_EQ(self->start.pins, usage_pins());
 	EXPECT_EQ(0, usage_locked(&meter));
 	ASSERT_EQ(0, msg_recv(self->socks[1], &(char){ 0 }, 1, &self->fds[SENT_FD]));
 }
 
-static void check_eio(struct __test_metadata *_metadata, FIXTURE_DATA(device) *self,
+static void check_eio(struct __test_metadata *_metadata, struct _test_data_device *self,
 		      const struct dev *dev)
 {
 	char path[32], text[KB];
@@ -177,7 +176,7 @@ static void check_eio(struct __test_metadata *_metadata, FIXTURE_DATA(device) *s
 	close(raw.fd);
 }
 
-static int unplug(FIXTURE_DATA(device) *self)
+static int unplug(struct _test_data_device *self)
 {
 	return dev_unplug(&self->dev);
 }
@@ -207,7 +206,7 @@ static const char *module_of(const struct dev *dev)
 	return dev->driver_id == RDMA_DRIVER_SIW ? "siw" : "rdma_rxe";
 }
 
-static int unload(FIXTURE_DATA(device) *self)
+static int unload(struct _test_data_device *self)
 {
 	return syscall(SYS_delete_module, module_of(&self->dev), O_NONBLOCK) ? -errno : 0;
 }
@@ -227,7 +226,7 @@ static long module_users(const char *module)
 }
 
 /* Notes every device that will go with the driver. Returns how many. */
-static int note_links(FIXTURE_DATA(device) *self)
+static int note_links(struct _test_data_device *self)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	char path[PATH_MAX];
@@ -293,7 +292,7 @@ TEST_F(device, unload_does_not_wait_for_export_fds)
 }
 
 /* Fails if the machine has other network namespaces. */
-static int go_exclusive(FIXTURE_DATA(device) *self)
+static int go_exclusive(struct _test_data_device *self)
 {
 	bool shared, exclusive = false;
 	int ret = nldev_get_netns_shared(&shared) ?: wait_until(set_shared, &exclusive);
@@ -302,7 +301,7 @@ static int go_exclusive(FIXTURE_DATA(device) *self)
 	return ret;
 }
 
-static int move_away(FIXTURE_DATA(device) *self)
+static int move_away(struct _test_data_device *self)
 {
 	int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), away;
 

@@ -34,7 +34,7 @@ static int next_handle(const struct raw *raw)
 	return raw_dealloc_pd(raw, pd, RAW_IOCTL) ?: pd;
 }
 
-static int take_stock(FIXTURE_DATA(refusal) *self, const struct dev *dev)
+static int take_stock(struct _test_data_refusal *self, const struct dev *dev)
 {
 	self->next_handle = next_handle(&self->raw);
 	return usage_read(&self->before, &meter, dev);
@@ -82,12 +82,12 @@ FIXTURE_TEARDOWN_PARENT(refusal)
 	EXPECT_EQ(0, dev_put(&self->other_dev));
 }
 
-static int view(FIXTURE_DATA(refusal) *self, int fd, const struct ib_uverbs_share_range *range)
+static int view(struct _test_data_refusal *self, int fd, const struct ib_uverbs_share_range *range)
 {
 	return raw_view_mr(&self->raw, fd, self->private_pd, range, NULL, NULL);
 }
 
-static int view_at(FIXTURE_DATA(refusal) *self, int fd, uint64_t offset, uint64_t length,
+static int view_at(struct _test_data_refusal *self, int fd, uint64_t offset, uint64_t length,
 		   uint64_t iova)
 {
 	return raw_view_mr(&self->raw, fd, self->private_pd, RANGE(offset, length, ACCESS_READ),

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
-#include <rdma/siw-abi.h>
 
 #include "share_fixture.h"
 
@@ -301,33 +300,9 @@ TEST_F(fail_nth, registration_with_pin_per_user)
 	sweep(_metadata, DEV, reg_mr, AN_MR);
 }
 
-/* UVERBS_METHOD_REG_MR and its attributes, which older headers lack. */
-enum { METHOD_REG_MR = 5 };
-enum { HANDLE, PD_HANDLE, IOVA = 3, ADDR, LENGTH, ACCESS_FLAGS, RESP_LKEY = 9, RESP_RKEY };
-
 static int reg_mr_by_ioctl(void)
 {
-	uint64_t iova = 0, addr = (uintptr_t)t.pool, length = SIZE;
-	uint32_t access = ACCESS_RW, lkey, rkey;
-	struct siw_ureq_reg_mr siw_in = {};
-	struct siw_uresp_reg_mr siw_out;
-	struct ib_uverbs_attr *handle;
-	union uverbs_req req;
-
-	uverbs_req_init(&req, t.ctx.driver_id, UVERBS_OBJECT_MR, METHOD_REG_MR);
-	handle = uverbs_req_new(&req, HANDLE);
-	uverbs_req_handle(&req, PD_HANDLE, t.pd);
-	uverbs_req_in(&req, IOVA, &iova, sizeof(iova));
-	uverbs_req_in(&req, ADDR, &addr, sizeof(addr));
-	uverbs_req_in(&req, LENGTH, &length, sizeof(length));
-	uverbs_req_in(&req, ACCESS_FLAGS, &access, sizeof(access));
-	uverbs_req_out(&req, RESP_LKEY, &lkey, sizeof(lkey));
-	uverbs_req_out(&req, RESP_RKEY, &rkey, sizeof(rkey));
-	if (t.ctx.driver_id == RDMA_DRIVER_SIW) {
-		uverbs_req_in(&req, UVERBS_ATTR_UHW_IN, &siw_in, sizeof(siw_in));
-		uverbs_req_out(&req, UVERBS_ATTR_UHW_OUT, &siw_out, sizeof(siw_out));
-	}
-	return uverbs_req_call(&req, t.ctx.fd) ? -errno : (int)handle->data;
+	return raw_reg_mr_by_ioctl(&t.ctx, t.pd, t.pool, SIZE, 0, ACCESS_RW);
 }
 
 TEST_F(fail_nth, registration_by_ioctl)

@@ -170,21 +170,21 @@ static int ask(struct holder *h, struct creator *c, proc_fn fn, uint64_t seed)
 	return proc_call(&h->proc, fn, c, sizeof(*c), NULL);
 }
 
-static int peer_moves(FIXTURE_DATA(fork) *self, size_t kind, enum ibv_wr_opcode opcode)
+static int peer_moves(struct _test_data_fork *self, size_t kind, enum ibv_wr_opcode opcode)
 {
 	struct ibv_mr *mr = self->mrs[kind];
 
 	return peer_rdma(&self->peer, opcode, (uintptr_t)mr->addr, LENGTH, mr->rkey);
 }
 
-static bool mr_has(FIXTURE_DATA(fork) *self, size_t kind, uint64_t seed)
+static bool mr_has(struct _test_data_fork *self, size_t kind, uint64_t seed)
 {
 	memset(self->peer.buf, 0, LENGTH);
 	return !peer_moves(self, kind, IBV_WR_RDMA_READ) &&
 	       has_pattern(&kinds[kind], self->peer.buf, seed);
 }
 
-static void check_fork_and_exec(struct __test_metadata *_metadata, FIXTURE_DATA(fork) *self,
+static void check_fork_and_exec(struct __test_metadata *_metadata, struct _test_data_fork *self,
 				const struct dev *dev, bool fork_init)
 {
 	struct creator c = { .fork_init = fork_init };

@@ -95,24 +95,42 @@ TEST_F(import, export_fd_gives_nothing_but_its_object)
 	EXPECT_EQ(0, holder_check(h, &self->peer, self->pool));
 }
 
-TEST_F(import, info_describes_the_mr)
-{
-	const uint64_t iova = 0x123400000000 + 100, length = PAGE + 1;
-	struct holder *h = &self->importer;
-	struct ibv_mr *mr;
+/* A read-only MR over part of the pool, with an IOVA of its own. */
+#define OFFSET 100
+#define LENGTH (PAGE + 1)
+#define IOVA (0x123400000000ULL + OFFSET)
 
-	h->pd = rdma_share_alloc_pd(h->context);
-	ASSERT_NE(NULL, h->pd);
-	mr = ibv_reg_mr_iova2(h->pd, self->pool + 100, length, iova, ACCESS_READ);
-	ASSERT_NE(NULL, mr);
-	ASSERT_EQ(0, holder_import(h, rdma_share_export_mr(mr)));
-	EXPECT_EQ(iova, h->info.iova);
-	EXPECT_EQ(length, h->info.length);
+static void check_info(struct __test_metadata *_metadata, struct _test_data_import *self, int fd)
+{
+	struct holder *h = &self->importer;
+	uint8_t *mem = self->pool + OFFSET;
+
+	ASSERT_EQ(0, holder_import(h, fd));
+	EXPECT_EQ(IOVA, h->info.iova);
+	EXPECT_EQ(LENGTH, h->info.length);
 	EXPECT_EQ(ACCESS_READ, h->info.access);
 
 	ASSERT_EQ(0, holder_connect(h, &self->peer));
-	EXPECT_EQ(0, peer_check_read(&self->peer, iova, h->mr->rkey, self->pool + 100, length));
-	EXPECT_LT(0, peer_check_write(&self->peer, iova, h->mr->rkey, self->pool + 100, 1));
+	EXPECT_EQ(0, peer_check_read(&self->peer, IOVA, h->mr->rkey, mem, LENGTH));
+	EXPECT_LT(0, peer_check_write(&self->peer, IOVA, h->mr->rkey, mem, 1));
+}
+
+TEST_F(import, info_describes_the_mr)
+{
+	struct ibv_pd *pd = rdma_share_alloc_pd(self->importer.context);
+	struct raw *raw = RAW(self->importer.context);
+	struct ibv_mr *mr;
+	int handle;
+
+	ASSERT_NE(NULL, pd);
+	mr = ibv_reg_mr_iova2(pd, self->pool + OFFSET, LENGTH, IOVA, ACCESS_READ);
+	ASSERT_NE(NULL, mr);
+	check_info(_metadata, self, rdma_share_export_mr(mr));
+
+	handle = raw_reg_mr_by_ioctl(raw, pd->handle, self->pool + OFFSET, LENGTH, IOVA,
+				     ACCESS_READ);
+	if (handle != -EPROTONOSUPPORT)
+		check_info(_metadata, self, raw_export_mr(raw, handle, NULL));
 }
 
 static int next_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type,

@@ -41,7 +41,7 @@ static bool pins_are(void *pins)
 }
 
 /* Whether the device has just these objects beside the peer's. */
-static bool alive(FIXTURE_DATA(lifetime) *self, const struct dev *dev, long pds, long mrs)
+static bool alive(struct _test_data_lifetime *self, const struct dev *dev, long pds, long mrs)
 {
 	long pins = self->pins + mrs * PAGES;
 	struct nldev_counts res = {};
@@ -55,7 +55,7 @@ static bool alive(FIXTURE_DATA(lifetime) *self, const struct dev *dev, long pds,
 }
 
 /* Registers the pool, and returns its export fd. */
-static int share_pool(FIXTURE_DATA(lifetime) *self, struct holder *creator)
+static int share_pool(struct _test_data_lifetime *self, struct holder *creator)
 {
 	return holder_register(creator, self->pool, SIZE, ACCESS_RW) ?: holder_export(creator);
 }
@@ -69,7 +69,7 @@ static PROC_FN(lend_fd, kept_fd, fd)
 }
 
 /* The keeper has only an fd, so a passer-by has to import from it. */
-static int check_keeper(FIXTURE_DATA(lifetime) *self, struct holder *keeper,
+static int check_keeper(struct _test_data_lifetime *self, struct holder *keeper,
 			const struct dev *dev)
 {
 	struct holder passer;
@@ -84,7 +84,8 @@ static int check_keeper(FIXTURE_DATA(lifetime) *self, struct holder *keeper,
 }
 
 static void leave_in_every_order(struct __test_metadata *_metadata,
-				 FIXTURE_DATA(lifetime) *self, const struct dev *dev, bool killed)
+				 struct _test_data_lifetime *self, const struct dev *dev,
+				 bool killed)
 {
 	static const int orders[][ROLES] = {
 		{ CREATOR, IMPORTER, KEEPER }, { CREATOR, KEEPER, IMPORTER },

@@ -21,7 +21,7 @@ FIXTURE(traffic) {
 
 SHARE_VARIANTS(traffic);
 
-static void set_up(struct __test_metadata *_metadata, FIXTURE_DATA(traffic) *self,
+static void set_up(struct __test_metadata *_metadata, struct _test_data_traffic *self,
 		   const struct dev *dev)
 {
 	struct holder creator;
@@ -77,14 +77,14 @@ static const struct transfer {
 	{ "peer's READ", IBV_WR_RDMA_READ, true, false },
 };
 
-static struct ibv_sge pool_sge(FIXTURE_DATA(traffic) *self, size_t offset, size_t length)
+static struct ibv_sge pool_sge(struct _test_data_traffic *self, size_t offset, size_t length)
 {
 	struct holder *h = &self->importer;
 
 	return (struct ibv_sge){ h->info.iova + offset, length, h->mr->lkey };
 }
 
-static int move(FIXTURE_DATA(traffic) *self, const struct transfer *t, struct ibv_sge pool)
+static int move(struct _test_data_traffic *self, const struct transfer *t, struct ibv_sge pool)
 {
 	struct conn *conn = &self->importer.conn;
 	struct peer *peer = &self->peer;
@@ -104,7 +104,7 @@ static int move(FIXTURE_DATA(traffic) *self, const struct transfer *t, struct ib
 }
 
 /* Moves @length bytes at @offset in each way, and compares both ends. */
-static void move_each_way(struct __test_metadata *_metadata, FIXTURE_DATA(traffic) *self,
+static void move_each_way(struct __test_metadata *_metadata, struct _test_data_traffic *self,
 			  size_t offset, size_t length)
 {
 	size_t first = offset < GUARD ? 0 : offset - GUARD;
@@ -133,7 +133,7 @@ static void move_each_way(struct __test_metadata *_metadata, FIXTURE_DATA(traffi
 }
 
 /* Drivers have a path of their own for payloads that fit beside the header. */
-static void move_small_sizes(struct __test_metadata *_metadata, FIXTURE_DATA(traffic) *self)
+static void move_small_sizes(struct __test_metadata *_metadata, struct _test_data_traffic *self)
 {
 	const size_t ranges[][2] = {
 		{ 0, 1 },
@@ -199,8 +199,7 @@ TEST_F(traffic, shared_key_fails_in_another_pd)
 
 FIXTURE(ib_traffic) {
 	struct usage start;
-
-	FIXTURE_DATA(traffic) t;
+	struct _test_data_traffic t;
 };
 
 SHARE_IB_VARIANTS(ib_traffic);

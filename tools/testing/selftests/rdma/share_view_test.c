@@ -20,7 +20,7 @@ FIXTURE(view) {
 
 SHARE_VARIANTS(view);
 
-static void use_pool(struct __test_metadata *_metadata, FIXTURE_DATA(view) *self, size_t size,
+static void use_pool(struct __test_metadata *_metadata, struct _test_data_view *self, size_t size,
 		     unsigned int memfd_flags)
 {
 	self->size = size;
@@ -57,7 +57,7 @@ FIXTURE_TEARDOWN_PARENT(view)
 }
 
 /* Replaces the parent with one over the pool from @offset on, at @iova. */
-static void use_parent(struct __test_metadata *_metadata, FIXTURE_DATA(view) *self,
+static void use_parent(struct __test_metadata *_metadata, struct _test_data_view *self,
 		       size_t offset, uint64_t iova)
 {
 	struct ibv_mr *mr = ibv_reg_mr_iova2(self->owner.pd, self->pool + offset,
@@ -68,7 +68,7 @@ static void use_parent(struct __test_metadata *_metadata, FIXTURE_DATA(view) *se
 	ASSERT_LE(0, self->fd);
 }
 
-static int make_view(FIXTURE_DATA(view) *self, int fd, const struct rdma_share_range *range,
+static int make_view(struct _test_data_view *self, int fd, const struct rdma_share_range *range,
 		     const uint64_t *iova)
 {
 	struct holder *v = &self->viewer;
@@ -78,7 +78,7 @@ static int make_view(FIXTURE_DATA(view) *self, int fd, const struct rdma_share_r
 }
 
 /* The peer's request must fail, and move no byte in either direction. */
-static bool refused(FIXTURE_DATA(view) *self, enum ibv_wr_opcode opcode, uint64_t addr,
+static bool refused(struct _test_data_view *self, enum ibv_wr_opcode opcode, uint64_t addr,
 		    uint32_t length, uint32_t rkey)
 {
 	struct peer *peer = &self->peer;
@@ -99,7 +99,7 @@ static bool refused(FIXTURE_DATA(view) *self, enum ibv_wr_opcode opcode, uint64_
 }
 
 /* The peer reads and writes this part of the view, and no other byte changes. */
-static bool reaches(FIXTURE_DATA(view) *self, uint8_t *mem, uint64_t offset, uint32_t length)
+static bool reaches(struct _test_data_view *self, uint8_t *mem, uint64_t offset, uint32_t length)
 {
 	struct holder *v = &self->viewer;
 	uint64_t addr = v->info.iova + offset;
@@ -117,7 +117,7 @@ static bool reaches(FIXTURE_DATA(view) *self, uint8_t *mem, uint64_t offset, uin
 }
 
 /* The viewer's own request, between the view at @offset and the peer's buffer. */
-static int use_lkey(FIXTURE_DATA(view) *self, enum ibv_wr_opcode opcode, uint64_t offset,
+static int use_lkey(struct _test_data_view *self, enum ibv_wr_opcode opcode, uint64_t offset,
 		    uint32_t length)
 {
 	struct holder *v = &self->viewer;
@@ -133,7 +133,7 @@ static int use_lkey(FIXTURE_DATA(view) *self, enum ibv_wr_opcode opcode, uint64_
 }
 
 /* The current view should be the @length bytes at @mem, at @iova. */
-static void check_bounds(struct __test_metadata *_metadata, FIXTURE_DATA(view) *self,
+static void check_bounds(struct __test_metadata *_metadata, struct _test_data_view *self,
 			 uint8_t *mem, uint64_t length, uint64_t iova)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE };
@@ -165,7 +165,7 @@ static void check_bounds(struct __test_metadata *_metadata, FIXTURE_DATA(view) *
 }
 
 /* A view at @offset in a parent that starts at @parent. */
-static void check_view(struct __test_metadata *_metadata, FIXTURE_DATA(view) *self,
+static void check_view(struct __test_metadata *_metadata, struct _test_data_view *self,
 		       uint8_t *parent, uint64_t offset, uint64_t length, const uint64_t *iova)
 {
 	struct rdma_share_range range = { offset, length, ACCESS_RW };
@@ -245,7 +245,7 @@ TEST_F(view, default_is_the_whole_mr)
 }
 
 /* The current view, of the second page at IOVA 0, should have just @access. */
-static void check_rights(struct __test_metadata *_metadata, FIXTURE_DATA(view) *self,
+static void check_rights(struct __test_metadata *_metadata, struct _test_data_view *self,
 			 const struct dev *dev, unsigned int access)
 {
 	uint64_t *word = (uint64_t *)(self->pool + PAGE), old;
@@ -277,7 +277,7 @@ static void check_rights(struct __test_metadata *_metadata, FIXTURE_DATA(view) *
 	}
 }
 
-static void check_each_right(struct __test_metadata *_metadata, FIXTURE_DATA(view) *self,
+static void check_each_right(struct __test_metadata *_metadata, struct _test_data_view *self,
 			     const struct dev *dev)
 {
 	static const unsigned int rights[] = {

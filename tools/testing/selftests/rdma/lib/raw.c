@@ -91,6 +91,33 @@ int raw_reg_mr(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
 			 resp, sizeof(*resp)) ?: (int)resp->mr_handle;
 }
 
+int raw_reg_mr_by_ioctl(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
+			uint64_t iova, uint32_t access)
+{
+	/* UVERBS_METHOD_REG_MR and its attributes, which older headers lack. */
+	enum { METHOD = 5 };
+	enum { HANDLE, PD, IOVA = 3, ADDR, LENGTH, ACCESS, LKEY = 9, RKEY };
+	struct siw_ureq_reg_mr siw_in = {};
+	struct siw_uresp_reg_mr siw_out;
+	uint64_t start = (uintptr_t)addr;
+	union uverbs_req req;
+	uint32_t lkey, rkey;
+
+	uverbs_req_init(&req, ctx->driver_id, UVERBS_OBJECT_MR, METHOD);
+	uverbs_req_handle(&req, PD, pd);
+	uverbs_req_in(&req, IOVA, &iova, sizeof(iova));
+	uverbs_req_in(&req, ADDR, &start, sizeof(start));
+	uverbs_req_in(&req, LENGTH, &length, sizeof(length));
+	uverbs_req_in(&req, ACCESS, &access, sizeof(access));
+	uverbs_req_out(&req, LKEY, &lkey, sizeof(lkey));
+	uverbs_req_out(&req, RKEY, &rkey, sizeof(rkey));
+	if (ctx->driver_id == RDMA_DRIVER_SIW) {
+		uverbs_req_in(&req, UVERBS_ATTR_UHW_IN, &siw_in, sizeof(siw_in));
+		uverbs_req_out(&req, UVERBS_ATTR_UHW_OUT, &siw_out, sizeof(siw_out));
+	}
+	return call_for_handle(ctx, &req, HANDLE);
+}
+
 int raw_alloc_shareable_pd(const struct raw *ctx)
 {
 	char out[DRIVER_ROOM];

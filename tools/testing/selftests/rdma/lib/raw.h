@@ -22,10 +22,13 @@ struct raw {
 /* The kernel refuses write() once the caller's credentials have changed. */
 enum raw_path { RAW_WRITE, RAW_IOCTL };
 
-/* These two know the private data of rxe and siw only. @cdev is "uverbsN". */
+/* These three know the private data of rxe and siw only. @cdev is "uverbsN". */
 int raw_open(struct raw *ctx, const char *cdev, uint32_t driver_id);
 int raw_reg_mr(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
 	       uint64_t iova, uint32_t access, struct ib_uverbs_reg_mr_resp *resp);
+/* -EPROTONOSUPPORT from a kernel that registers by write() alone. */
+int raw_reg_mr_by_ioctl(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
+			uint64_t iova, uint32_t access);
 
 int raw_alloc_shareable_pd(const struct raw *ctx);
 int raw_export_pd(const struct raw *ctx, uint32_t pd);
