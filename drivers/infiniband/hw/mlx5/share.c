@@ -32,16 +32,22 @@ struct view_piece {
 	u64 left; /* from here to the end of the view */
 };
 
+/* A list can have millions of segments, so yield after each page of them. */
+static struct scatterlist *next_segment(struct scatterlist *sg)
+{
+	if (sg_is_chain(sg + 1))
+		cond_resched();
+	return sg_next(sg);
+}
+
 static struct view_piece first_piece(struct ib_umem *umem,
 				     const struct ib_mr_view_attr *attr)
 {
 	struct scatterlist *sg = umem->sgt_append.sgt.sgl;
 	u64 skip = ib_umem_offset(umem) + attr->offset;
 
-	for (; skip >= sg_dma_len(sg); sg = sg_next(sg)) {
+	for (; skip >= sg_dma_len(sg); sg = next_segment(sg))
 		skip -= sg_dma_len(sg);
-		cond_resched();
-	}
 
 	return (struct view_piece){
 		.sg = sg,
@@ -58,11 +64,10 @@ static bool next_piece(struct view_piece *piece)
 	if (!piece->left)
 		return false;
 
-	piece->sg = sg_next(piece->sg);
+	piece->sg = next_segment(piece->sg);
 	piece->dma = sg_dma_address(piece->sg);
 	piece->iova += piece->length;
 	piece->length = min_t(u64, sg_dma_len(piece->sg), piece->left);
-	cond_resched();
 	return true;
 }
 

@@ -102,16 +102,17 @@ struct ib_udata *fixture_udata(struct fixture *f, const void *cmd, size_t size)
 	return &f->attrs->driver_udata;
 }
 
+/* Not a KUnit resource: every stubbed call searches the list of those. */
 struct ib_pd *try_alloc_pd(struct fixture *f, u32 flags)
 {
-	struct mlx5_ib_pd *pd = kunit_kzalloc(f->test, sizeof(*pd), GFP_KERNEL);
+	struct mlx5_ib_pd *pd __free(kfree) = kzalloc(sizeof(*pd), GFP_KERNEL);
 	int err;
 
 	KUNIT_ASSERT_NOT_NULL(f->test, pd);
 	pd->ibpd.device = &f->dev->ib_dev;
 	pd->ibpd.flags = flags;
 	err = f->dev->ib_dev.ops.alloc_pd(&pd->ibpd, fixture_udata(f, "", 0));
-	return err ? ERR_PTR(err) : &pd->ibpd;
+	return err ? ERR_PTR(err) : &no_free_ptr(pd)->ibpd;
 }
 
 struct ib_pd *must_alloc_pd(struct fixture *f, u32 flags)
@@ -122,9 +123,18 @@ struct ib_pd *must_alloc_pd(struct fixture *f, u32 flags)
 	return pd;
 }
 
+int try_dealloc_pd(struct ib_pd *pd)
+{
+	int err = pd->device->ops.dealloc_pd(pd, NULL);
+
+	if (!err)
+		kfree(to_mpd(pd));
+	return err;
+}
+
 void must_dealloc_pd(struct fixture *f, struct ib_pd *pd)
 {
-	KUNIT_ASSERT_EQ(f->test, pd->device->ops.dealloc_pd(pd, NULL), 0);
+	KUNIT_ASSERT_EQ(f->test, try_dealloc_pd(pd), 0);
 }
 
 /* Return a mapped pool of whole blocks, none of them next to another. */

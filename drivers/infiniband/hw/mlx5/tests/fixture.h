@@ -59,6 +59,7 @@ struct ib_udata *fixture_udata(struct fixture *f, const void *cmd, size_t size);
 
 struct ib_pd *try_alloc_pd(struct fixture *f, u32 flags);
 struct ib_pd *must_alloc_pd(struct fixture *f, u32 flags);
+int try_dealloc_pd(struct ib_pd *pd);
 void must_dealloc_pd(struct fixture *f, struct ib_pd *pd);
 
 struct pool *pool_alloc(struct fixture *f, unsigned int shift,

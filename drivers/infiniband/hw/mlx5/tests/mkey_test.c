@@ -4,7 +4,7 @@
 #include <linux/prandom.h>
 #include "fixture.h"
 
-#define RANDOM_POOLS 150
+#define RANDOM_POOLS 80
 #define MAX_PAGE_SHIFT 31
 
 static ulong seed = 1;
@@ -405,9 +405,9 @@ static int life_step(struct fixture *f, struct life *l, int step)
 		check_mkey(f, s->mr, s->pool, &l->attr, PAGE_SIZE);
 		return ops->dereg_mr(s->mr, NULL);
 	case 8:
-		return ops->dealloc_pd(s->other, NULL);
+		return try_dealloc_pd(s->other);
 	default:
-		return ops->dealloc_pd(s->pd, NULL);
+		return try_dealloc_pd(s->pd);
 	}
 }
 

@@ -143,13 +143,14 @@ static void check_pd(struct fixture *f, u32 flags)
 {
 	u32 __user *response = (u32 __user *)user_page(f, USER_RESPONSE);
 	struct ib_pd *pd = must_alloc_pd(f, flags);
+	u16 uid = uid_for(pd);
 	u32 pdn = 0;
 
 	KUNIT_ASSERT_EQ(f->test, get_user(pdn, response), 0);
-	KUNIT_EXPECT_EQ(f->test, uid_for(pd),
+	KUNIT_EXPECT_EQ(f->test, uid,
 			MLX5_GET(alloc_pd_in, fw_mailbox(&f->fw, pdn), uid));
 	must_dealloc_pd(f, pd);
-	KUNIT_EXPECT_EQ(f->test, f->fw.last_uid, uid_for(pd));
+	KUNIT_EXPECT_EQ(f->test, f->fw.last_uid, uid);
 }
 
 static void shareable_pd_has_no_uid(struct kunit *test)
