@@ -49,7 +49,7 @@ struct ib_share {
 	struct ib_umem_payer payer;
 	kuid_t uid;
 	struct ib_umem *umem;
-	spinlock_t charge_lock;
+	spinlock_t charge_lock; /* a leaf lock */
 	struct rcu_head rcu;
 };
 
