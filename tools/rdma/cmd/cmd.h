@@ -19,11 +19,11 @@ struct command {
 extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_run;
 
 /* Each prints "rdma-share: " and one line to stderr. */
-void cmd_note(const char *fmt, ...) __attribute((format(printf, 1, 2)));
+void cmd_note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 /* Exits with EXIT_FAILURE. */
-noreturn void cmd_die(const char *fmt, ...) __attribute((format(printf, 1, 2)));
+noreturn void cmd_die(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 /* Points to --help, and exits with EXIT_USAGE. */
-noreturn void cmd_usage(const char *fmt, ...) __attribute((format(printf, 1, 2)));
+noreturn void cmd_usage(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 
 /* Belongs in every table of options. */
 #define CMD_OPTION_HELP	{ "help", no_argument, NULL, 'h' }

@@ -19,7 +19,7 @@ const struct handover *shim_pool(void);
 bool shim_is_pool_file(const struct stat64 *st);
 
 /* One line on stderr. Keeps errno. */
-void shim_say(const char *fmt, ...) __attribute__((__format__(__printf__, 1, 2)));
+void shim_say(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 
 /*
  * The file has, or may have, other pages than the pool's MR. This holds for
