@@ -5,7 +5,7 @@
 set -eu
 
 SYSFS_PATH=$(mktemp -d)
-export SYSFS_PATH
+export SYSFS_PATH RDMAV_DRIVERS=hfi1verbs
 trap 'rm -r "$SYSFS_PATH"' EXIT
 
 # add_device NAME NODE ABI_VERSION PCI_ID
