@@ -14,7 +14,7 @@ PATH=$prefix/bin:$PATH
 examples_share()
 {
 	"$work/server" example rxe0 &
-	servers+=($!)
+	started+=($!)
 	eventually test -S "$RDMA_SHARE_DIR/example" &&
 		matches ", shared.*hello from the server" "$("$work/worker" example)"
 }

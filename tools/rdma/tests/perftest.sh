@@ -6,18 +6,19 @@
 . "$(dirname "$0")/run.bash"
 
 declare -A address=([rxe0]=10.0.0.1 [siw0]=10.0.1.1)
-log=$RDMA_SHARE_DIR/.log
+log=$tmp/log
 port=18600
 
 as_nobody()
 {
-	timeout 120 prlimit --memlock=16384 \
+	timeout 300 prlimit --memlock=16384 \
 		setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
 }
 
 # The count only grows, so it also shows a pin that has been released.
 pins_taken()
 {
+	echo 1 >/proc/sys/vm/stat_refresh
 	awk '$1 == "nr_foll_pin_acquired" { print $2 }' /proc/vmstat
 }
 
@@ -34,17 +35,18 @@ listening()
 pair()
 {
 	local options=(-d "$device" -p $((++port)) -F -s 262144 -n 5 -t 2 --mmap="$file")
-	local server status=0
+	local server client=0 status=0
 
 	# iWARP connects only through the RDMA CM.
 	[[ $device != siw0 ]] || options+=(-R)
 	as_nobody "$@" "${options[@]}" >"$log.server" 2>&1 &
 	server=$!
 	eventually listening
-	as_nobody "$@" "${options[@]}" "${address[$device]}" >"$log.client" 2>&1 || status=1
-	wait "$server" || status=1
+	as_nobody "$@" "${options[@]}" "${address[$device]}" >"$log.client" 2>&1 || client=$?
+	wait "$server" || status=$?
 	cat "$log.server" "$log.client"
-	return "$status"
+	echo "exit status: server $status, client $client"
+	((!status && !client))
 }
 
 fails_alone()

@@ -36,8 +36,8 @@ command_is_untouched()
 
 exits_with()
 {
-	"${@:3}" 2>"$RDMA_SHARE_DIR/.error"
-	same "$1" $? && matches "^rdma-share: [^"$'\n'"]*$2[^"$'\n'"]*$" "$(<"$RDMA_SHARE_DIR/.error")"
+	"${@:3}" 2>"$tmp/error"
+	same "$1" $? && matches "^rdma-share: [^"$'\n'"]*$2[^"$'\n'"]*$" "$(<"$tmp/error")"
 }
 
 check "the command keeps its arguments, preloads and status" command_is_untouched
@@ -49,23 +49,36 @@ check "not a program" exits_with 126 "cannot run '/'" rdma-share run rxe -- /
 check "a program started with no inherited fds" run rxe -- bash -c \
 	'exec 100<&- 101<&- 102<&- 103<&-; exec shim whole_pool "$1" rxe0' bash "$file"
 
-serve memfd --device rxe0 --size $size
-check "a pool with no path, after its server has died" run memfd -- sh -c \
-	'kill -9 "$1" && exec shim whole_pool "$RDMA_SHARE_FILE" rxe0' sh "${servers[-1]}"
-unset 'servers[-1]'
+outlives_the_server()
+{
+	local server
+
+	serve memfd --device rxe0 --size $size && server=$pid &&
+		start rdma-share run memfd -- sh -c 'echo started; exec sleep 600' &&
+		run memfd -- sh -c 'kill -9 "$1" && exec shim whole_pool "$RDMA_SHARE_FILE" rxe0' \
+			sh "$server" &&
+		stop KILL "$server"
+}
+
+hands_the_pool_back()
+{
+	serve memfd --device rxe0 --size $size && matches "taken back" "$line"
+}
+
+check "a pool with no path, after its server has died" outlives_the_server
+check "a new server takes that pool back from a run" hands_the_pool_back
 
 huge_pages()
 {
-	local file
+	local file=/dev/hugepages/shim-test
 
-	echo 1 >/proc/sys/vm/nr_hugepages
-	file=$(mktemp /dev/hugepages/poolXXXXXX)
-	files+=("$file")
-	truncate -s 2M "$file"
-	serve huge --device rxe0 --file "$file" && run huge -- shim whole_pool "$file" rxe0
+	truncate -s 2M $file && serve huge --device rxe0 --file $file &&
+		run huge -- shim whole_pool $file rxe0 && stop TERM "$pid"
 }
 
+echo 1 >/proc/sys/vm/nr_hugepages
 check "a hugetlbfs pool" huge_pages
+rm -f /dev/hugepages/shim-test
 echo 0 >/proc/sys/vm/nr_hugepages
 
 relay discard run rxe -- shim discard "$file" rxe0

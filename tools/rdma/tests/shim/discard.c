@@ -129,6 +129,17 @@ static void hole_punched_by_a_system_call(void)
 		CHECK(!truncate(path, SIZE));	\
 	}
 
+/* shm_open() reaches only the top of /dev/shm. */
+static int shm_open_pool(int flags)
+{
+	int fd;
+
+	CHECK(!link(path, "/dev/shm/shim-test"));
+	fd = shm_open("/shim-test", flags, 0);
+	CHECK(!shm_unlink("/shim-test"));
+	return fd;
+}
+
 CALL(madvise, !madvise(map(NULL, PAGE, RW, MAP_SHARED, SIZE - PAGE), PAGE, MADV_REMOVE))
 CALL(fallocate, !fallocate(open_pool(), PUNCH, 0, PAGE))
 CALL(fallocate64, !fallocate64(open_pool(), PUNCH, SIZE - PAGE, SIZE))
@@ -146,7 +157,7 @@ CALL(openat_2, __openat_2(AT_FDCWD, path, TRUNC) >= 0)
 CALL(openat64_2, __openat64_2(AT_FDCWD, path, TRUNC) >= 0)
 CALL(creat, creat(path, 0600) >= 0)
 CALL(creat64, creat64(path, 0600) >= 0)
-CALL(shm_open, shm_open(strrchr(path, '/'), TRUNC, 0) >= 0)
+CALL(shm_open, shm_open_pool(TRUNC) >= 0)
 CALL(fopen, fopen(path, "w"))
 CALL(fopen64, fopen64(path, "w+"))
 CALL(freopen, freopen(path, "w", stdin))
