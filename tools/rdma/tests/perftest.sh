@@ -8,12 +8,8 @@
 declare -A address=([rxe0]=10.0.0.1 [siw0]=10.0.1.1)
 log=$tmp/log
 port=18600
-
-as_nobody()
-{
-	timeout 300 prlimit --memlock=16384 \
-		setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
-}
+as_nobody=(timeout 120 prlimit --memlock=16384
+	setpriv --reuid=nobody --regid=nogroup --clear-groups)
 
 # The count only grows, so it also shows a pin that has been released.
 pins_taken()
@@ -39,10 +35,12 @@ pair()
 
 	# iWARP connects only through the RDMA CM.
 	[[ $device != siw0 ]] || options+=(-R)
-	as_nobody "$@" "${options[@]}" >"$log.server" 2>&1 &
+	"${as_nobody[@]}" "$@" "${options[@]}" >"$log.server" 2>&1 &
 	server=$!
 	eventually listening
-	as_nobody "$@" "${options[@]}" "${address[$device]}" >"$log.client" 2>&1 || client=$?
+	"${as_nobody[@]}" "$@" "${options[@]}" "${address[$device]}" >"$log.client" 2>&1 || client=$?
+	# With -R, a server waits for ever for a client that could not register.
+	((!client)) || kill "$server"
 	wait "$server" || status=$?
 	cat "$log.server" "$log.client"
 	echo "exit status: server $status, client $client"
