@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Run by bench-report, which defines devices, unit and $points. The columns are
 # device number, register or import, pool bytes, workers, join time and pins.
-set terminal svg size 960,720 font 'sans,13' background 'white' noenhanced
+set terminal svg size 1100,880 font 'sans,13' background 'white' noenhanced
 stats $points using 3 nooutput
 smallest = STATS_min
 largest = STATS_max
@@ -12,8 +12,7 @@ is(device, how) = $1 == device && strcol(2) eq how
 set logscale xy
 set format y '%.0s%c'
 set grid lc '#d0d0d0'
-set key below samplen 3 maxcols 2 font ',11'
-set offsets 0, 0, graph 0.05, graph 0.05
+set key below samplen 3 font ',10' height 1
 set style data linespoints
 set datafile missing NaN
 red = '#c8441c'
@@ -35,7 +34,7 @@ do for [row = 1:2] {
 	     for [d = 1:words(devices)] $points using 4:(is(d, 'import') && $3 == largest ? column(y) : NaN) \
 		lc rgb green dt d pt d title word(devices, d).' import '.size(largest)
 
-	set title word('"Join time of one worker" "Pins of creator and one worker"', row).' against pool size'
+	set title word('"Join time of one worker" "Pins with one worker"', row).' against pool size'
 	set xlabel 'Pool size, MiB'
 	plot for [d = 1:words(devices)] $points using (mib($3)):(is(d, 'register') && $4 == 1 ? column(y) : NaN) \
 		lc rgb red dt d pt 2 + 2 * d title word(devices, d).' register', \
