@@ -245,12 +245,15 @@ EXPORT_SYMBOL_IF_KUNIT(ib_share_create_view);
 int ib_share_charge(struct ib_share *share)
 {
 	struct ib_share *mr = ib_share_find(share, IB_SHARE_MR);
+	int ret;
 
 	if (!mr)
 		return 0;
 
-	guard(spinlock)(&mr->charge_lock);
-	return ib_umem_charge(mr->umem, &mr->payer);
+	spin_lock(&mr->charge_lock);
+	ret = ib_umem_charge(mr->umem, &mr->payer);
+	spin_unlock(&mr->charge_lock);
+	return ret;
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_charge);
 

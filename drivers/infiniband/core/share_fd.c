@@ -55,14 +55,17 @@ static void export_show_fdinfo(struct seq_file *m, struct file *file)
 {
 	struct ib_share_export *export = file->private_data;
 	struct ib_share *share;
+	int srcu_key;
 
-	guard(srcu)(&export->udev->disassociate_srcu);
-	guard(rcu)();
+	srcu_key = srcu_read_lock(&export->udev->disassociate_srcu);
+	rcu_read_lock();
 	share = rcu_dereference(export->share);
-	if (!share || !ib_share_show_device(m, export->udev))
-		return;
-	ib_share_show(m, share);
-	seq_putc(m, '\n');
+	if (share && ib_share_show_device(m, export->udev)) {
+		ib_share_show(m, share);
+		seq_putc(m, '\n');
+	}
+	rcu_read_unlock();
+	srcu_read_unlock(&export->udev->disassociate_srcu, srcu_key);
 }
 
 static const struct file_operations export_fops = {

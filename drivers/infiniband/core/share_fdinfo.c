@@ -58,20 +58,23 @@ void ib_share_show_context(struct seq_file *m, struct file *file)
 	struct ib_share *share;
 	unsigned long handle;
 	bool first = true;
+	int srcu_key;
 
-	guard(srcu)(&ufile->device->disassociate_srcu);
-	guard(rcu)();
+	srcu_key = srcu_read_lock(&ufile->device->disassociate_srcu);
+	rcu_read_lock();
 	xa_for_each(&ufile->idr, handle, uobj) {
 		share = rcu_dereference(uobj->share);
 		if (share) {
 			if (first && !ib_share_show_device(m, ufile->device))
-				return;
+				break;
 			first = false;
 			ib_share_show(m, share);
 			seq_printf(m, " handle=%lu\n", handle);
 			if (seq_has_overflowed(m))
-				return;
+				break;
 		}
 		cond_resched_rcu();
 	}
+	rcu_read_unlock();
+	srcu_read_unlock(&ufile->device->disassociate_srcu, srcu_key);
 }
