@@ -105,13 +105,20 @@ not_from_the_fd_store_if_the_file_is_new()
 		matches "file has been replaced" "$log" && ! wait "$manager"
 }
 
+replace_rxe0() { rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net; }
+
 the_fd_store_is_renewed_after_device_removal()
 {
 	manage "${small[@]}"
-	ready && rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net &&
-		refused "device was removed" pool_holder a &&
-		kill -KILL "$server" && ready && same 3 "$stored" &&
-		matches FDSTOREREMOVE "$log" && hold a
+	ready && kill -STOP "$manager" || return
+
+	# The server's context delays the removal, unless rxe can disassociate it.
+	if grep -q rxe_disassociate_ucontext /proc/kallsyms; then
+		replace_rxe0 && refused "device was removed" pool_holder a && kill -KILL "$server"
+	else
+		kill -KILL "$server" && replace_rxe0
+	fi || return
+	kill -CONT "$manager" && ready && same 3 "$stored" && matches FDSTOREREMOVE "$log" && hold a
 }
 
 for case in from_a_holder_again_and_again without_root_or_a_memlock_allowance \
