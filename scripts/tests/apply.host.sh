@@ -51,6 +51,12 @@ late_conflict()
 	refused '14-documentation does not fit' apply KSRC="$tree"
 }
 
+missing_fix()
+{
+	fresh unfixed && echo >"$tree/drivers/infiniband/core/nldev.c" &&
+	refused 'lacks a fix that 07-share-lifetime needs' apply KSRC="$tree"
+}
+
 file_in_the_way()
 {
 	fresh taken && echo mine >"$tree/drivers/infiniband/core/share.c" &&
@@ -83,6 +89,7 @@ check "apply refuses a patched tree" refused 'already patched' apply KSRC="$tree
 check "apply refuses what is no kernel" refused 'not a Linux source tree' apply KSRC="$tree/drivers"
 check "apply refuses another version" other_version
 check "apply changes nothing if the last patch fails" late_conflict
+check "apply refuses a tree that lacks a fix and cannot take it" missing_fix
 check "apply overwrites nothing" file_in_the_way
 check "git am of the series gives what apply does" series_equals_apply
 check "refresh takes an amended commit back" refresh_takes_a_change_back
