@@ -254,6 +254,8 @@ TEST_F(roce, window_binds_to_nothing_shared)
 				     { r->mr, r->iova, 8, IBV_ACCESS_REMOTE_ATOMIC } } }));
 		EXPECT_EQ(binds[i].works, conn_wait(&rig->near, NULL) == IBV_WC_SUCCESS);
 	}
+	/* Some versions of rxe free a QP that still has a window bound to it. */
+	EXPECT_EQ(0, ibv_dealloc_mw(mw));
 	EXPECT_EQ(0, rig_release(rig));
 }
 
