@@ -276,8 +276,12 @@ static bool remove_cgroup(void *path)
 
 FIXTURE_TEARDOWN_PARENT(model)
 {
-	for (int i = 0; i < MODEL_CGROUPS; i++)
-		EXPECT_EQ(0, wait_until(remove_cgroup, self->crowd.cgroups[i].cgroup));
+	for (int i = 0; i < MODEL_CGROUPS; i++) {
+		struct meter *cgroup = &self->crowd.cgroups[i];
+
+		EXPECT_EQ(0, meter_limit(cgroup, DEV, "hca_object=max"));
+		EXPECT_EQ(0, wait_until(remove_cgroup, cgroup->cgroup));
+	}
 	SHARE_TEARDOWN();
 }
 

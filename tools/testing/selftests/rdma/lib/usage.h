@@ -54,7 +54,11 @@ struct usage {
 int meter_open(struct meter *meter);
 /* The caller must be the last process in the cgroup. */
 int meter_close(struct meter *meter);
-/* Writes @limits, such as "hca_object=3" or "hca_object=max", to rdma.max. */
+/*
+ * Writes @limits, such as "hca_object=3" or "hca_object=max", to rdma.max.
+ * Lift a limit before its cgroup goes: Linux 6.12 would leave the device with a
+ * pointer to the freed cgroup.
+ */
 int meter_limit(const struct meter *meter, const struct dev *dev, const char *limits);
 
 /* With a NULL @dev, or one that is gone, the device's counts are 0. */
