@@ -2,7 +2,7 @@
 # Each target runs the script of its name in scripts/. "make help" lists them.
 
 # The scripts read these from the environment. $(value) keeps a $ in them.
-VARIABLES := BASE KSRC OUT PREFIX DESTDIR KERNEL CMD T ARGS
+VARIABLES := BASE KSRC SERIES WITHOUT OUT PREFIX DESTDIR KERNEL CMD T ARGS
 $(foreach v,$(VARIABLES),$(if $(value $v),$(eval override $v := $$(value $v))$(eval export $v)))
 
 # No variable given here may leak into the makes that the scripts run.
@@ -22,6 +22,7 @@ help:
 	@echo 'make refresh KSRC=DIR   take amended commits back into patches/'
 	@echo 'make install PREFIX=DIR install the command and library; deb packages them'
 	@echo 'BASE=6.12 selects the other base, and KSRC=DIR a tree of your own.'
+	@echo 'SERIES=NAME stops after that series, and WITHOUT=NAME leaves one out.'
 
 setup apply series refresh:
 	@scripts/$@

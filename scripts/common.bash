@@ -50,7 +50,9 @@ step()
 	fi
 }
 
-bases() { (cd "$root/patches" && printf '%s\n' [0-9]*) | sort -Vr; }
+# The supported kernels, newest first, and the series, in the order they apply
+bases() { cut -f1 "$root/patches/bases"; }
+all_series() { (cd "$root/patches" && printf '%s\n' [1-9]-*) | cut -d- -f2-; }
 
 # Print the base of the kernel tree $1, if it is a supported one.
 base_of()
@@ -60,7 +62,7 @@ base_of()
 	[[ -f $1/Makefile && -d $1/drivers/infiniband ]] ||
 		die "$1 is not a Linux source tree"
 	base=$(awk '$1 == "VERSION" { v = $3 } $1 == "PATCHLEVEL" { print v "." $3; exit }' "$1/Makefile")
-	[[ $base && -d $root/patches/$base ]] ||
+	grep -qxF "$base" <(bases) ||
 		die "$1 is Linux $base; the series supports $(bases | xargs)"
 	echo "$base"
 }

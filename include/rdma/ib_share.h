@@ -28,7 +28,7 @@ struct ib_mr_view_attr {
  * struct ib_share_ops - A driver's opt-in to sharing
  * @mr_umem: Return the umem behind a user MR, or NULL if it has none. The core
  *	charges it, and refuses to share one that is not plain pinned memory.
- * @reg_view: Create a new key in a PD, which may be any user PD of the device,
+ * @reg_view: Optional. Create a new key in a PD, which may be any user PD,
  *	over the pages of a parent MR, without pinning them. Calls for one
  *	parent can run in parallel. The core fills in the common fields of the
  *	new MR, and passes it to dereg_mr() before it passes the parent.

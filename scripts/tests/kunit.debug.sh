@@ -4,7 +4,7 @@
 set -euo pipefail
 
 mapfile -t modules < <(find /lib/modules/ -name '*_kunit.ko' -printf '%f\n' | sed 's/\.ko$//')
-[[ ${#modules[@]} == 2 ]] || { echo "# expected the core's and mlx5's, found: ${modules[*]}"; exit 1; }
+((${#modules[@]})) || { echo "# the kernel has no KUnit module"; exit 1; }
 modprobe -a "${modules[@]}"
 
 awk '/^    1\.\./ { planned += substr($1, 4) }

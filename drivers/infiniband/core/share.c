@@ -2,10 +2,8 @@
 /*
  * The lifetime of shared objects.
  *
- * Shares form a tree, in which each holds its parent:
- *
- *	PD <- MR <- grant <- view
- *	       ^------------ view
+ * Shares form a tree, in which each holds its parent: an MR holds its PD.
+ * share_view.c adds the shares that hold an MR.
  *
  * Handles and export fds hold shares from outside. The creator's handle is a
  * holder like any other. The last put destroys the hardware object, returns
@@ -16,18 +14,13 @@
  */
 #include <kunit/visibility.h>
 #include <linux/cred.h>
-#include <linux/overflow.h>
 #include <linux/slab.h>
 
 #include "core_priv.h"
 #include "restrack.h"
 #include "share.h"
 
-/* The rights that a grant or a view can carry */
-#define IB_SHARE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | \
-			 IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
-
-static struct ib_share *share_alloc(enum ib_share_type type)
+struct ib_share *ib_share_alloc(enum ib_share_type type)
 {
 	struct ib_share *share = kzalloc_obj(*share, GFP_KERNEL_ACCOUNT);
 
@@ -50,7 +43,7 @@ static struct ib_share *share_alloc_charged(enum ib_share_type type,
 	if (!res->valid)
 		return ERR_PTR(-ENOMEM);
 
-	share = share_alloc(type);
+	share = ib_share_alloc(type);
 	if (IS_ERR(share))
 		return share;
 
@@ -113,130 +106,9 @@ struct ib_share *ib_share_create_mr(struct ib_share *pd, struct ib_mr *mr,
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_create_mr);
 
-/* Check @range against @outer, and put it in @attr as a range of the MR. */
-static int share_narrow(struct ib_share *outer,
-			const struct ib_uverbs_share_range *range,
-			struct ib_mr_view_attr *attr)
-{
-	struct ib_device *device = ib_share_find(outer, IB_SHARE_MR)->mr->device;
-	u32 access = range->access & ~IB_ACCESS_OPTIONAL;
-
-	if (range->reserved || !range->length || range->length > outer->length ||
-	    range->offset > outer->length - range->length)
-		return -EINVAL;
-	if ((access & ~IB_SHARE_ACCESS) || ib_check_mr_access(device, access))
-		return -EINVAL;
-	if (access & ~outer->access)
-		return -EACCES;
-
-	attr->offset = outer->offset + range->offset;
-	attr->length = range->length;
-	attr->access = access;
-	return 0;
-}
-
-static struct ib_share *share_alloc_part(enum ib_share_type type,
-					 struct ib_share *parent,
-					 const struct ib_mr_view_attr *attr)
-{
-	struct ib_share *share = share_alloc(type);
-
-	if (IS_ERR(share))
-		return share;
-	share->parent = ib_share_get(parent);
-	share->offset = attr->offset;
-	share->length = attr->length;
-	share->access = attr->access;
-	return share;
-}
-
-/**
- * ib_share_create_grant - Set part of an MR aside for views
- * @mr: The share of an MR
- * @range: The bytes and rights, unchecked
- *
- * Return: A share with the caller as its one holder, or an ERR_PTR().
- */
-struct ib_share *ib_share_create_grant(struct ib_share *mr,
-				       const struct ib_uverbs_share_range *range)
-{
-	struct ib_mr_view_attr attr;
-	int ret;
-
-	ret = share_narrow(mr, range, &attr);
-	if (ret)
-		return ERR_PTR(ret);
-	return share_alloc_part(IB_SHARE_GRANT, mr, &attr);
-}
-EXPORT_SYMBOL_IF_KUNIT(ib_share_create_grant);
-
-/**
- * ib_share_create_view - Have the driver make a key over part of an MR
- * @source: The share of an exported MR, or a grant
- * @pd: The PD of the new key. The caller keeps it until the view is put.
- * @range: The bytes and rights within @source, unchecked, or NULL for all
- * @iova: The first byte's address, unchecked, or NULL for its page offset
- *
- * Return: A share with the caller as its one holder, or an ERR_PTR().
- */
-struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
-				      const struct ib_uverbs_share_range *range,
-				      const u64 *iova)
-{
-	struct ib_mr *mr, *parent = ib_share_find(source, IB_SHARE_MR)->mr;
-	const struct ib_uverbs_share_range all = {
-		.length = source->length,
-		.access = source->access & IB_SHARE_ACCESS,
-	};
-	struct ib_mr_view_attr attr;
-	struct ib_share *share;
-	u64 page_offset, last;
-	int ret;
-
-	ret = share_narrow(source, range ?: &all, &attr);
-	if (ret)
-		return ERR_PTR(ret);
-
-	page_offset = (parent->iova + attr.offset) & ~PAGE_MASK;
-	attr.iova = iova ? *iova : page_offset;
-	if ((attr.iova & ~PAGE_MASK) != page_offset ||
-	    check_add_overflow(attr.iova, attr.length - 1, &last))
-		return ERR_PTR(-EINVAL);
-
-	share = share_alloc_part(IB_SHARE_VIEW, source, &attr);
-	if (IS_ERR(share))
-		return share;
-
-	mr = pd->device->ops.share->reg_view(pd, parent, &attr);
-	if (IS_ERR(mr)) {
-		ib_share_put(share);
-		return ERR_CAST(mr);
-	}
-
-	mr->device = pd->device;
-	mr->pd = pd;
-	mr->type = IB_MR_TYPE_USER;
-	mr->iova = attr.iova;
-	mr->length = attr.length;
-	atomic_inc(&pd->usecnt);
-
-	rdma_restrack_new(&mr->res, RDMA_RESTRACK_MR);
-	rdma_restrack_set_name(&mr->res, NULL);
-	rdma_restrack_add(&mr->res);
-
-	share->mr = mr;
-	share->res_id = mr->res.id;
-	if (!mr->res.valid) {
-		ib_share_put(share);
-		return ERR_PTR(-ENOMEM);
-	}
-	return share;
-}
-EXPORT_SYMBOL_IF_KUNIT(ib_share_create_view);
-
 /**
  * ib_share_charge - Charge the memory behind a share that is being exported
- * @share: A PD, which has none, an MR that can be exported, or a grant of one
+ * @share: A PD, which has none, or a share of an MR that can be exported
  *
  * The charge stays until the MR is freed, so nothing may fail after this.
  *
@@ -262,7 +134,9 @@ static int share_destroy(struct ib_share *share)
 	struct ib_device *device;
 	int ret;
 
-	if (share->type == IB_SHARE_GRANT || share->type == IB_SHARE_VIEW)
+	if (share->type == IB_SHARE_GRANT)
+		return 0;
+	if (share->type == IB_SHARE_VIEW)
 		return share->mr ? ib_dereg_mr_user(share->mr, NULL) : 0;
 
 	device = share->pd->device;

@@ -4,7 +4,6 @@
 
 #include <linux/refcount.h>
 #include <rdma/ib_share.h>
-#include <rdma/ib_user_share.h>
 
 #include "umem_charge.h"
 
@@ -16,15 +15,15 @@ enum ib_share_type {
 };
 
 /**
- * struct ib_share - The lifetime of a shareable PD, its MRs, a grant or a view
+ * struct ib_share - The lifetime of a shareable PD, or of what is shared in it
  * @holders: Handles, export fds and other shares that keep this one alive
- * @type: Which of those it is
+ * @type: What is shared
  * @parent: The share that this one holds, NULL for a PD
  * @pd: The hardware object of a PD, or the PD that an MR is in
  * @mr: The hardware object of an MR or a view
- * @offset: First byte of a grant or view, counted from the start of the MR
- * @length: Bytes in an MR, grant or view
- * @access: Rights of an MR, grant or view
+ * @offset: Where in the MR a part of it starts
+ * @length: Bytes that it covers, unless it is a PD
+ * @access: Its rights, unless it is a PD
  * @res_id: The hardware object's restrack id
  * @cg_obj: The rdma cgroup charge of a PD or MR
  * @payer: Who is charged for an MR
@@ -53,14 +52,10 @@ struct ib_share {
 	struct rcu_head rcu;
 };
 
+struct ib_share *ib_share_alloc(enum ib_share_type type);
 struct ib_share *ib_share_create_pd(struct ib_pd *pd);
 struct ib_share *ib_share_create_mr(struct ib_share *pd, struct ib_mr *mr,
 				    u32 access, bool context_bound);
-struct ib_share *ib_share_create_grant(struct ib_share *mr,
-				       const struct ib_uverbs_share_range *range);
-struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
-				      const struct ib_uverbs_share_range *range,
-				      const u64 *iova);
 int ib_share_charge(struct ib_share *share);
 void ib_share_put(struct ib_share *share);
 

@@ -26,6 +26,8 @@ struct ib_share_export {
 
 static struct ib_share *export_take_hold(struct ib_share_export *export)
 {
+	lockdep_assert_held(&export->udev->exports_lock);
+
 	list_del_init(&export->list);
 	return rcu_replace_pointer(export->share, NULL,
 				   lockdep_is_held(&export->udev->exports_lock));
@@ -76,7 +78,7 @@ static const struct file_operations export_fops = {
 
 /**
  * ib_share_file_create - Make the file of an export fd
- * @udev: The device, on which the caller is running a method
+ * @udev: The device of the caller's context
  * @share: What the file is to hold. It takes a hold of its own.
  *
  * Return: The file, or an ERR_PTR().
@@ -86,6 +88,8 @@ struct file *ib_share_file_create(struct ib_uverbs_device *udev,
 {
 	struct ib_share_export *export;
 	struct file *file;
+
+	lockdep_assert(srcu_read_lock_held(&udev->disassociate_srcu));
 
 	export = kzalloc_obj(*export, GFP_KERNEL_ACCOUNT);
 	if (!export)
@@ -109,7 +113,7 @@ struct file *ib_share_file_create(struct ib_uverbs_device *udev,
 
 /**
  * ib_share_get_from_fd - Take a hold on what an export fd holds
- * @udev: The device, on which the caller is running a method
+ * @udev: The device of the caller's context
  * @fd: Any file descriptor
  *
  * Return: The share, or an ERR_PTR().
@@ -131,7 +135,7 @@ struct ib_share *ib_share_get_from_fd(struct ib_uverbs_device *udev, int fd)
 	 * The fd's hold cannot go meanwhile: the file is open, and removal drops
 	 * exports only after the caller's context has ended.
 	 */
-	share = rcu_dereference_protected(export->share, true);
+	share = srcu_dereference(export->share, &udev->disassociate_srcu);
 	return ib_share_get(share);
 }
 

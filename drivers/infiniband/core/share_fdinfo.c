@@ -28,12 +28,14 @@ bool ib_share_show_device(struct seq_file *m, struct ib_uverbs_device *udev)
 	return device;
 }
 
-/* Describe a share that was found under RCU, leaving the line open. */
+/* Describe a share, leaving the line open. */
 void ib_share_show(struct seq_file *m, struct ib_share *share)
 {
 	struct ib_share *grant = ib_share_find(share, IB_SHARE_GRANT);
 	struct ib_share *mr = ib_share_find(share, IB_SHARE_MR);
 	uid_t uid = from_kuid_munged(seq_user_ns(m), (mr ?: share)->uid);
+
+	lockdep_assert_in_rcu_read_lock();
 
 	if (!mr) {
 		seq_printf(m, "rdma-pd:\tpdn=%u uid=%u", share->res_id, uid);

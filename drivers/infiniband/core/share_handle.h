@@ -14,19 +14,12 @@
 
 #include "share.h"
 
-/* A shareable PD has many uobjects, and so no pd->uobject. */
-static inline void uobj_put_pd_read(struct ib_pd *pd,
-				    struct uverbs_attr_bundle *attrs)
-{
-	uobj_put_read(pd->uobject ?: attrs->shared_pd);
-}
-
 #ifdef CONFIG_INFINIBAND_USER_SHARE
 
-/* The share that a locked uobject holds, or NULL */
+/* The share that a uobject holds, or NULL. A uobject's lock is its usecnt. */
 static inline struct ib_share *uobj_share(struct ib_uobject *uobj)
 {
-	return rcu_dereference_protected(uobj->share, true);
+	return rcu_dereference_protected(uobj->share, atomic_read(&uobj->usecnt));
 }
 
 /* Give the caller's hold on @share to a new uobject. */

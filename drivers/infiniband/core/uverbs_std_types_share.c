@@ -3,11 +3,13 @@
  * The methods that share PDs and MRs between contexts.
  */
 #include <linux/file.h>
+#include <rdma/ib_user_share.h>
 
 #include "rdma_core.h"
 #include "restrack.h"
 #include "share_fd.h"
 #include "share_handle.h"
+#include "share_view.h"
 #include "uverbs.h"
 
 static int export_share(struct uverbs_attr_bundle *attrs, u16 fd_attr,
@@ -76,6 +78,23 @@ static int copy_mr_info(struct uverbs_attr_bundle *attrs, u16 info_attr,
 	return uverbs_copy_to(attrs, info_attr, &info, sizeof(info));
 }
 
+static int UVERBS_HANDLER(UVERBS_METHOD_QUERY_SHARE)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_uverbs_device *udev = attrs->ufile->device;
+	struct ib_device *device;
+	u64 caps = 0;
+
+	device = srcu_dereference(udev->ib_dev, &udev->disassociate_srcu);
+	if (!device)
+		return -EIO;
+
+	if (device->ops.share)
+		caps |= IB_UVERBS_SHARE_CAP_IMPORT;
+	if (device->ops.share && device->ops.share->reg_view)
+		caps |= IB_UVERBS_SHARE_CAP_VIEW;
+	return uverbs_copy_to(attrs, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, &caps, sizeof(caps));
+}
+
 static int UVERBS_HANDLER(UVERBS_METHOD_PD_ALLOC_SHAREABLE)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_device *device = attrs->context->device;
@@ -127,35 +146,26 @@ static int UVERBS_HANDLER(UVERBS_METHOD_PD_EXPORT)(struct uverbs_attr_bundle *at
 static int UVERBS_HANDLER(UVERBS_METHOD_PD_IMPORT)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_share *source = get_source(attrs, UVERBS_ATTR_PD_IMPORT_FD);
-	int ret = 0;
 
 	if (IS_ERR(source))
 		return PTR_ERR(source);
 
-	if (source->type == IB_SHARE_GRANT)
-		ret = -EACCES;
-	else
-		set_handle(attrs, UVERBS_ATTR_PD_IMPORT_HANDLE,
-			   ib_share_get(ib_share_find(source, IB_SHARE_PD)));
+	if (source->type == IB_SHARE_GRANT) {
+		ib_share_put(source);
+		return -EACCES;
+	}
+
+	set_handle(attrs, UVERBS_ATTR_PD_IMPORT_HANDLE,
+		   ib_share_get(ib_share_find(source, IB_SHARE_PD)));
 	ib_share_put(source);
-	return ret;
+	return 0;
 }
 
-static int UVERBS_HANDLER(UVERBS_METHOD_MR_EXPORT)(struct uverbs_attr_bundle *attrs)
+static int export_grant(struct uverbs_attr_bundle *attrs, struct ib_share *share)
 {
-	struct ib_share *share =
-		uobj_share(uverbs_attr_get_uobject(attrs, UVERBS_ATTR_MR_EXPORT_HANDLE));
 	struct ib_uverbs_share_range range;
 	struct ib_share *grant;
 	int ret;
-
-	if (!share || share->type != IB_SHARE_MR)
-		return -EPERM;
-	if (!share->umem)
-		return -EOPNOTSUPP;
-
-	if (!uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_EXPORT_GRANT))
-		return export_share(attrs, UVERBS_ATTR_MR_EXPORT_RESP_FD, share);
 
 	ret = uverbs_copy_from(&range, attrs, UVERBS_ATTR_MR_EXPORT_GRANT);
 	if (ret)
@@ -169,19 +179,37 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_EXPORT)(struct uverbs_attr_bundle *at
 	return ret;
 }
 
+static int UVERBS_HANDLER(UVERBS_METHOD_MR_EXPORT)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_share *share =
+		uobj_share(uverbs_attr_get_uobject(attrs, UVERBS_ATTR_MR_EXPORT_HANDLE));
+
+	if (!share || share->type != IB_SHARE_MR)
+		return -EPERM;
+	if (!share->umem)
+		return -EOPNOTSUPP;
+
+	if (uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_EXPORT_GRANT))
+		return export_grant(attrs, share);
+	return export_share(attrs, UVERBS_ATTR_MR_EXPORT_RESP_FD, share);
+}
+
 static int UVERBS_HANDLER(UVERBS_METHOD_MR_IMPORT)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_pd *pd = uverbs_attr_get_obj(attrs, UVERBS_ATTR_MR_IMPORT_PD_HANDLE);
 	struct ib_share *source = get_source(attrs, UVERBS_ATTR_MR_IMPORT_FD);
-	int ret;
 
 	if (IS_ERR(source))
 		return PTR_ERR(source);
 
-	if (source->type != IB_SHARE_MR || source->pd != pd) {
-		ret = source->type == IB_SHARE_GRANT ? -EACCES : -EINVAL;
+	if (source->type == IB_SHARE_GRANT) {
 		ib_share_put(source);
-		return ret;
+		return -EACCES;
+	}
+
+	if (source->type != IB_SHARE_MR || source->pd != pd) {
+		ib_share_put(source);
+		return -EINVAL;
 	}
 
 	set_handle(attrs, UVERBS_ATTR_MR_IMPORT_HANDLE, source);
@@ -222,10 +250,13 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_VIEW)(struct uverbs_attr_bundle *attr
 	return copy_mr_info(attrs, UVERBS_ATTR_MR_VIEW_RESP_INFO, view);
 }
 
+DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_QUERY_SHARE,
+			    UVERBS_ATTR_PTR_OUT(UVERBS_ATTR_QUERY_SHARE_RESP_CAPS,
+						UVERBS_ATTR_TYPE(u64), UA_MANDATORY));
+
 DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_PD_ALLOC_SHAREABLE,
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE,
-					    UVERBS_OBJECT_PD, UVERBS_ACCESS_NEW,
-					    UA_MANDATORY, UA_ACCOUNT),
+					    UVERBS_OBJECT_PD, UVERBS_ACCESS_NEW, UA_MANDATORY),
 			    UVERBS_ATTR_UHW());
 
 DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_PD_EXPORT,
@@ -236,23 +267,21 @@ DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_PD_EXPORT,
 
 DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_PD_IMPORT,
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_PD_IMPORT_HANDLE,
-					    UVERBS_OBJECT_PD, UVERBS_ACCESS_NEW,
-					    UA_MANDATORY, UA_ACCOUNT),
+					    UVERBS_OBJECT_PD, UVERBS_ACCESS_NEW, UA_MANDATORY),
 			    UVERBS_ATTR_RAW_FD(UVERBS_ATTR_PD_IMPORT_FD, UA_MANDATORY));
 
 DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_EXPORT,
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_MR_EXPORT_HANDLE,
 					    UVERBS_OBJECT_MR, UVERBS_ACCESS_READ, UA_MANDATORY),
-			    UVERBS_ATTR_PTR_OUT(UVERBS_ATTR_MR_EXPORT_RESP_FD,
-						UVERBS_ATTR_TYPE(s32), UA_MANDATORY),
 			    UVERBS_ATTR_PTR_IN(UVERBS_ATTR_MR_EXPORT_GRANT,
 					       UVERBS_ATTR_TYPE(struct ib_uverbs_share_range),
-					       UA_OPTIONAL));
+					       UA_OPTIONAL),
+			    UVERBS_ATTR_PTR_OUT(UVERBS_ATTR_MR_EXPORT_RESP_FD,
+						UVERBS_ATTR_TYPE(s32), UA_MANDATORY));
 
 DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_IMPORT,
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_MR_IMPORT_HANDLE,
-					    UVERBS_OBJECT_MR, UVERBS_ACCESS_NEW,
-					    UA_MANDATORY, UA_ACCOUNT),
+					    UVERBS_OBJECT_MR, UVERBS_ACCESS_NEW, UA_MANDATORY),
 			    UVERBS_ATTR_RAW_FD(UVERBS_ATTR_MR_IMPORT_FD, UA_MANDATORY),
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_MR_IMPORT_PD_HANDLE,
 					    UVERBS_OBJECT_PD, UVERBS_ACCESS_READ, UA_MANDATORY),
@@ -262,8 +291,7 @@ DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_IMPORT,
 
 DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_VIEW,
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_MR_VIEW_HANDLE,
-					    UVERBS_OBJECT_MR, UVERBS_ACCESS_NEW,
-					    UA_MANDATORY, UA_ACCOUNT),
+					    UVERBS_OBJECT_MR, UVERBS_ACCESS_NEW, UA_MANDATORY),
 			    UVERBS_ATTR_RAW_FD(UVERBS_ATTR_MR_VIEW_FD, UA_MANDATORY),
 			    UVERBS_ATTR_IDR(UVERBS_ATTR_MR_VIEW_PD_HANDLE,
 					    UVERBS_OBJECT_PD, UVERBS_ACCESS_READ, UA_MANDATORY),
@@ -276,6 +304,9 @@ DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_VIEW,
 			    UVERBS_ATTR_PTR_IN(UVERBS_ATTR_MR_VIEW_IOVA,
 					       UVERBS_ATTR_TYPE(u64), UA_OPTIONAL));
 
+ADD_UVERBS_METHODS(share_device_methods, UVERBS_OBJECT_DEVICE,
+		   &UVERBS_METHOD(UVERBS_METHOD_QUERY_SHARE));
+
 ADD_UVERBS_METHODS(share_pd_methods, UVERBS_OBJECT_PD,
 		   &UVERBS_METHOD(UVERBS_METHOD_PD_ALLOC_SHAREABLE),
 		   &UVERBS_METHOD(UVERBS_METHOD_PD_EXPORT),
@@ -287,6 +318,7 @@ ADD_UVERBS_METHODS(share_mr_methods, UVERBS_OBJECT_MR,
 		   &UVERBS_METHOD(UVERBS_METHOD_MR_IMPORT));
 
 const struct uapi_definition uverbs_def_share[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &share_device_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_PD, &share_pd_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &share_mr_methods),
 	{}

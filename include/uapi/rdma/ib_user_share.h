@@ -7,31 +7,38 @@
 #define IB_USER_SHARE_H
 
 #include <linux/types.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+
+/*
+ * Only in the rdma-share repository: the method ids that the series adds to
+ * ib_user_ioctl_cmds.h, for programs that have an unpatched copy of that.
+ */
+#define UVERBS_METHOD_QUERY_SHARE 20
+#define UVERBS_METHOD_PD_ALLOC_SHAREABLE 18
+#define UVERBS_METHOD_PD_EXPORT 19
+#define UVERBS_METHOD_PD_IMPORT 20
+#define UVERBS_METHOD_MR_VIEW 18
+#define UVERBS_METHOD_MR_EXPORT 19
+#define UVERBS_METHOD_MR_IMPORT 20
 
 /**
- * enum uverbs_methods_pd_share - Sharing methods of UVERBS_OBJECT_PD
- * @UVERBS_METHOD_PD_ALLOC_SHAREABLE: Allocate a PD that can be exported
- * @UVERBS_METHOD_PD_EXPORT: Make an export fd that holds a shareable PD
- * @UVERBS_METHOD_PD_IMPORT: Make a handle for the PD that an export fd holds
+ * enum uverbs_attrs_query_share - Attributes of QUERY_SHARE
+ * @UVERBS_ATTR_QUERY_SHARE_RESP_CAPS: Output __u64, &enum ib_uverbs_share_caps
+ *
+ * The method needs no context, and allocates nothing.
  */
-enum uverbs_methods_pd_share {
-	UVERBS_METHOD_PD_ALLOC_SHAREABLE = 18,
-	UVERBS_METHOD_PD_EXPORT = 19,
-	UVERBS_METHOD_PD_IMPORT = 20,
+enum uverbs_attrs_query_share {
+	UVERBS_ATTR_QUERY_SHARE_RESP_CAPS,
 };
 
 /**
- * enum uverbs_methods_mr_share - Sharing methods of UVERBS_OBJECT_MR
- * @UVERBS_METHOD_MR_VIEW: Make a new key over part of an exported MR
- * @UVERBS_METHOD_MR_EXPORT: Make an export fd that holds an MR and its PD
- * @UVERBS_METHOD_MR_IMPORT: Make a handle for the MR that an export fd holds
- *
- * Id 17 is kept for revoking a grant.
+ * enum ib_uverbs_share_caps - What a device can share
+ * @IB_UVERBS_SHARE_CAP_IMPORT: Shareable PDs, and their export and import
+ * @IB_UVERBS_SHARE_CAP_VIEW: Views
  */
-enum uverbs_methods_mr_share {
-	UVERBS_METHOD_MR_VIEW = 18,
-	UVERBS_METHOD_MR_EXPORT = 19,
-	UVERBS_METHOD_MR_IMPORT = 20,
+enum ib_uverbs_share_caps {
+	IB_UVERBS_SHARE_CAP_IMPORT = 1 << 0,
+	IB_UVERBS_SHARE_CAP_VIEW = 1 << 1,
 };
 
 /**
@@ -92,14 +99,31 @@ enum uverbs_attrs_mr_import {
 };
 
 /**
+ * struct ib_uverbs_share_mr_info - How to use the MR behind a new handle
+ * @iova: Address of the first byte in work requests
+ * @length: Number of bytes
+ * @lkey: Local key
+ * @rkey: Remote key
+ * @access: IB_UVERBS_ACCESS_* flags
+ * @reserved: Set to 0
+ */
+struct ib_uverbs_share_mr_info {
+	__aligned_u64 iova;
+	__aligned_u64 length;
+	__u32 lkey;
+	__u32 rkey;
+	__u32 access;
+	__u32 reserved;
+};
+
+/**
  * enum uverbs_attrs_mr_view - Attributes of MR_VIEW
  * @UVERBS_ATTR_MR_VIEW_HANDLE: The new MR handle
  * @UVERBS_ATTR_MR_VIEW_FD: Export fd of an MR, with or without a grant
  * @UVERBS_ATTR_MR_VIEW_PD_HANDLE: Any PD of the caller's
  * @UVERBS_ATTR_MR_VIEW_RESP_INFO: Output &struct ib_uverbs_share_mr_info
  * @UVERBS_ATTR_MR_VIEW_RANGE: Optional &struct ib_uverbs_share_range, relative
- *	to the grant, or to the MR if there is none. The default is all of it,
- *	with all its rights.
+ *	to what the fd offers. The default is all of that, with all its rights.
  * @UVERBS_ATTR_MR_VIEW_IOVA: Optional __u64, the address of the view's first
  *	byte. It must keep that byte's offset in its page, which is the default.
  */
@@ -113,8 +137,8 @@ enum uverbs_attrs_mr_view {
 };
 
 /**
- * struct ib_uverbs_share_range - The bytes and rights of a grant or a view
- * @offset: First byte, counted from the start of the enclosing MR or grant
+ * struct ib_uverbs_share_range - The bytes and rights of part of an MR
+ * @offset: First byte, counted from the start of what it is part of
  * @length: Number of bytes, not 0
  * @access: IB_UVERBS_ACCESS_LOCAL_WRITE, _REMOTE_READ, _REMOTE_WRITE and
  *	_REMOTE_ATOMIC. The last two need the first. Flags in
@@ -124,24 +148,6 @@ enum uverbs_attrs_mr_view {
 struct ib_uverbs_share_range {
 	__aligned_u64 offset;
 	__aligned_u64 length;
-	__u32 access;
-	__u32 reserved;
-};
-
-/**
- * struct ib_uverbs_share_mr_info - How to use an imported MR or a view
- * @iova: Address of the first byte in work requests
- * @length: Number of bytes
- * @lkey: Local key
- * @rkey: Remote key
- * @access: IB_UVERBS_ACCESS_* flags
- * @reserved: Set to 0
- */
-struct ib_uverbs_share_mr_info {
-	__aligned_u64 iova;
-	__aligned_u64 length;
-	__u32 lkey;
-	__u32 rkey;
 	__u32 access;
 	__u32 reserved;
 };

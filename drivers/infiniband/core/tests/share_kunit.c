@@ -10,6 +10,7 @@
 
 #include "../restrack.h"
 #include "../share_handle.h"
+#include "../share_view.h"
 
 #define MR_PAGES	16
 #define MR_LENGTH	(MR_PAGES * PAGE_SIZE - 0x200)
@@ -149,39 +150,39 @@ static struct ib_share *new_mr(struct kunit *test, struct ib_share *pd,
 	return mr;
 }
 
+/* Put the nth of the holds that are left. */
+static void put_nth(struct ib_share **held, int n)
+{
+	while (!*held || n--)
+		held++;
+	ib_share_put(*held);
+	*held = NULL;
+}
+
 static void any_order_frees_each_object_last(struct kunit *test)
 {
-	const struct ib_uverbs_share_range range = { .length = 1 };
+	enum { PD, PD_IMPORT, MR, MR_IMPORT, HOLDS };
 	struct fake_device *dev = test->priv;
-	enum { PD, MR, IMPORT, GRANT, VIEW, HOLDS };
-	int order, left, rest, i;
+	int order, left, rest;
 
-	for (order = 0; order < 5 * 4 * 3 * 2; order++) {
-		struct ib_share *held[HOLDS], *private = new_pd(test);
+	for (order = 0; order < 4 * 3 * 2; order++) {
+		struct ib_share *held[HOLDS];
 
 		held[PD] = new_pd(test);
+		held[PD_IMPORT] = ib_share_get(held[PD]);
 		held[MR] = new_mr(test, held[PD], 1);
-		held[IMPORT] = ib_share_get(held[MR]);
-		held[GRANT] = checked(test, ib_share_create_grant(held[MR], &range));
-		KUNIT_ASSERT_EQ(test, ib_share_charge(held[GRANT]), 0);
-		held[VIEW] = checked(test, ib_share_create_view(held[GRANT], private->pd,
-								NULL, NULL));
+		held[MR_IMPORT] = ib_share_get(held[MR]);
+		KUNIT_ASSERT_EQ(test, ib_share_charge(held[MR]), 0);
 
 		for (left = HOLDS, rest = order; left; rest /= left--) {
-			int skip = rest % left;
-			bool mr;
+			int mr;
 
-			for (i = 0; !held[i] || skip--; i++)
-				;
-			ib_share_put(held[i]);
-			held[i] = NULL;
-
-			mr = held[MR] || held[IMPORT] || held[GRANT] || held[VIEW];
-			KUNIT_ASSERT_EQ(test, dev->mrs, mr + !!held[VIEW]);
-			KUNIT_ASSERT_EQ(test, dev->pds, 1 + (mr || held[PD]));
+			put_nth(held, rest % left);
+			mr = held[MR] || held[MR_IMPORT];
+			KUNIT_ASSERT_EQ(test, dev->mrs, mr);
+			KUNIT_ASSERT_EQ(test, dev->pds, mr || held[PD] || held[PD_IMPORT]);
 			KUNIT_ASSERT_EQ(test, pages_charged(dev), mr * MR_PAGES);
 		}
-		ib_share_put(private);
 	}
 }
 
@@ -255,6 +256,36 @@ static void only_plain_pinned_memory_is_exportable(struct kunit *test)
 		ib_share_put(share);
 	}
 	ib_share_put(pd);
+}
+
+static void view_and_grant_hold_their_mr(struct kunit *test)
+{
+	const struct ib_uverbs_share_range range = { .length = 1 };
+	struct fake_device *dev = test->priv;
+	enum { PD, MR, GRANT, VIEW, HOLDS };
+	int order, left, rest;
+
+	for (order = 0; order < 4 * 3 * 2; order++) {
+		struct ib_share *held[HOLDS], *private = new_pd(test);
+
+		held[PD] = new_pd(test);
+		held[MR] = new_mr(test, held[PD], 1);
+		held[GRANT] = checked(test, ib_share_create_grant(held[MR], &range));
+		KUNIT_ASSERT_EQ(test, ib_share_charge(held[GRANT]), 0);
+		held[VIEW] = checked(test, ib_share_create_view(held[GRANT], private->pd,
+								NULL, NULL));
+
+		for (left = HOLDS, rest = order; left; rest /= left--) {
+			int mr;
+
+			put_nth(held, rest % left);
+			mr = held[MR] || held[GRANT] || held[VIEW];
+			KUNIT_ASSERT_EQ(test, dev->mrs, mr + !!held[VIEW]);
+			KUNIT_ASSERT_EQ(test, dev->pds, 1 + (mr || held[PD]));
+			KUNIT_ASSERT_EQ(test, pages_charged(dev), mr * MR_PAGES);
+		}
+		ib_share_put(private);
+	}
 }
 
 static void view_stays_inside_its_grant(struct kunit *test)
@@ -335,7 +366,8 @@ static void failed_last_put_keeps_the_pins(struct kunit *test)
 
 static void handle_is_busy_with_its_own_children(struct kunit *test)
 {
-	struct ib_uobject mine = {}, theirs = {}, child = {};
+	struct ib_uobject mine = { .usecnt = ATOMIC_INIT(-1) };
+	struct ib_uobject theirs = mine, child = mine;
 	struct uverbs_attr_bundle call = {};
 	struct ib_share *pd = new_pd(test);
 
@@ -388,6 +420,7 @@ static struct kunit_case share_test_cases[] = {
 	KUNIT_CASE(limit_spans_a_users_mrs),
 	KUNIT_CASE(ipc_lock_skips_the_charge),
 	KUNIT_CASE(only_plain_pinned_memory_is_exportable),
+	KUNIT_CASE(view_and_grant_hold_their_mr),
 	KUNIT_CASE(view_stays_inside_its_grant),
 	KUNIT_CASE(refused_view_holds_nothing),
 	KUNIT_CASE(failed_last_put_keeps_the_pins),

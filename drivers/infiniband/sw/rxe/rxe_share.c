@@ -1,13 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * A view is an MR with no umem, whose page table is a slice of its parent's.
- * The data path cannot tell it from any other user MR.
- *
- * It needs no reference on the parent: the core deregisters the view first,
- * and rxe_dereg_mr() waits for whoever is still using it.
- *
- * Nothing can change a view. Only IB_MR_TYPE_MEM_REG can be invalidated, and
- * binding a window takes IB_ACCESS_MW_BIND, which no view has.
+ * An rxe PD or pinned MR refers to neither its context nor its process, so it
+ * can be shared as it is.
  */
 
 #include <rdma/ib_share.h>
@@ -19,6 +13,16 @@ static struct ib_umem *rxe_mr_umem(struct ib_mr *ibmr)
 	return to_rmr(ibmr)->umem;
 }
 
+/*
+ * A view is an MR with no umem, whose page table is a slice of its parent's.
+ * The data path cannot tell it from any other user MR.
+ *
+ * It needs no reference on the parent: the core deregisters the view first,
+ * and rxe_dereg_mr() waits for whoever is still using it.
+ *
+ * Nothing can change a view. Only IB_MR_TYPE_MEM_REG can be invalidated, and
+ * binding a window takes IB_ACCESS_MW_BIND, which no view has.
+ */
 static struct ib_mr *rxe_reg_view(struct ib_pd *ibpd, struct ib_mr *ibparent,
 				  const struct ib_mr_view_attr *attr)
 {
@@ -26,16 +30,15 @@ static struct ib_mr *rxe_reg_view(struct ib_pd *ibpd, struct ib_mr *ibparent,
 	struct rxe_mr *parent = to_rmr(ibparent);
 	u64 start = ib_umem_offset(parent->umem) + attr->offset;
 	struct rxe_mr *mr;
-	int err;
 
 	mr = kzalloc_obj(*mr, GFP_KERNEL_ACCOUNT);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
-	err = rxe_add_to_pool(&rxe->mr_pool, mr);
-	if (err) {
+	/* A full pool answers EINVAL, which would blame the caller's range. */
+	if (rxe_add_to_pool(&rxe->mr_pool, mr)) {
 		kfree(mr);
-		return ERR_PTR(err);
+		return ERR_PTR(-ENOMEM);
 	}
 
 	rxe_get(to_rpd(ibpd));

@@ -2,15 +2,10 @@
 /*
  * A siw_umem finds its pages by the virtual address that they were pinned at.
  * Shared memory has an IOVA of its own, and umem_shift leads from one to the
- * other. So a view is only a siw_mem that borrows its parent's siw_umem, with
- * other bounds and another shift.
- *
- * A siw_mem outlives deregistration while a message is in flight, which lasts
- * as long as the peer likes. A view therefore holds its parent's siw_mem.
+ * other.
  */
 
 #include <linux/random.h>
-#include <linux/workqueue.h>
 
 #include "siw.h"
 #include "siw_mem.h"
@@ -24,38 +19,11 @@ void siw_share_init_mem(struct siw_mem *mem, u64 iova)
 	mem->is_shared = true;
 }
 
-static void siw_share_release(struct kref *ref)
+static struct ib_umem *siw_mr_umem(struct ib_mr *base_mr)
 {
-	struct siw_mem *mem = container_of(ref, struct siw_mem, ref);
+	struct siw_mem *mem = to_siw_mr(base_mr)->mem;
 
-	if (mem->parent) {
-		mem->umem = NULL;
-		siw_mem_put(mem->parent);
-	}
-	/* What is left is an ordinary siw_mem. */
-	mem->is_shared = false;
-	siw_free_mem(ref);
-}
-
-/* Drop the MR's own reference. Idle memory is unpinned before this returns. */
-void siw_share_drop_mem(struct siw_mem *mem)
-{
-	kref_put(&mem->ref, siw_share_release);
-}
-
-static void siw_share_release_work(struct work_struct *work)
-{
-	siw_share_release(&container_of(work, struct siw_mem, work)->ref);
-}
-
-/*
- * The last reference was a message's, so this may be the receive softirq, and
- * unpinning sleeps. The core flushes ib_wq once a device has lost its QPs.
- */
-void siw_share_free_mem(struct siw_mem *mem)
-{
-	INIT_WORK(&mem->work, siw_share_release_work);
-	queue_work(ib_wq, &mem->work);
+	return mem->parent ? NULL : mem->umem->base_mem;
 }
 
 /*
@@ -82,6 +50,11 @@ static int siw_view_alloc_stag(struct siw_device *sdev, u32 *stag)
 	return 0;
 }
 
+/*
+ * A view is a siw_mem that borrows its parent's siw_umem, with other bounds and
+ * another shift. It outlives deregistration while a message is in flight, which
+ * lasts as long as the peer likes, so it holds its parent's siw_mem.
+ */
 static struct ib_mr *siw_reg_view(struct ib_pd *pd, struct ib_mr *base_parent,
 				  const struct ib_mr_view_attr *attr)
 {
@@ -124,13 +97,6 @@ err_out:
 	kfree(mr);
 	atomic_dec(&sdev->num_mr);
 	return ERR_PTR(-ENOMEM);
-}
-
-static struct ib_umem *siw_mr_umem(struct ib_mr *base_mr)
-{
-	struct siw_mem *mem = to_siw_mr(base_mr)->mem;
-
-	return mem->parent ? NULL : mem->umem->base_mem;
 }
 
 const struct ib_share_ops siw_share_ops = {

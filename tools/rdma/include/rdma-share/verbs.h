@@ -35,6 +35,15 @@ struct rdma_share_mr_info {
 	unsigned int access;
 };
 
+/* What rdma_share_query() reports. Later kernels may add to these. */
+enum rdma_share_caps {
+	RDMA_SHARE_CAP_IMPORT = 1 << 0,
+	RDMA_SHARE_CAP_VIEW = 1 << 1,
+};
+
+/* Ask what the device can share, allocating nothing. *@caps may be 0. */
+int rdma_share_query(struct ibv_context *context, uint64_t *caps);
+
 /* A PD that can be exported, as can the MRs that ibv_reg_mr() puts in it. */
 struct ibv_pd *rdma_share_alloc_pd(struct ibv_context *context);
 

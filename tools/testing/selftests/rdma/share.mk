@@ -20,6 +20,7 @@ EXTRA_CLEAN += $(share_objs) $(OUTPUT)/share.a
 CFLAGS += -Wall -Wextra -pthread
 CFLAGS += -I$(share_root)/tools/rdma -I$(share_root)/tools/rdma/include
 CFLAGS += -idirafter $(share_root)/include/uapi
+CFLAGS += -include $(share_root)/include/uapi/rdma/ib_user_ioctl_cmds.h
 LDLIBS += -Wl,--as-needed -lrdmacm -libverbs -lmnl
 
 $(OUTPUT)/share_lib_%.o: lib/%.c $(share_headers)

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Shares that cover part of an MR.
+ *
+ * A view is a key of its own over some of an MR's bytes, with some of its
+ * rights. It pins nothing, and holds what it was made from instead. Each is
+ * checked once, when it is made, so a driver can trust what it is given.
+ *
+ * A grant has no hardware object. It stands between an MR and views, and
+ * bounds them.
+ */
+#include <kunit/visibility.h>
+#include <linux/overflow.h>
+
+#include "restrack.h"
+#include "share_view.h"
+
+/* The rights that part of an MR can carry */
+#define IB_SHARE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | \
+			 IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+/* Check @range against @outer, and put it in @attr as a range of the MR. */
+static int share_narrow(struct ib_share *outer,
+			const struct ib_uverbs_share_range *range,
+			struct ib_mr_view_attr *attr)
+{
+	struct ib_device *device = ib_share_find(outer, IB_SHARE_MR)->mr->device;
+	u32 access = range->access & ~IB_ACCESS_OPTIONAL;
+
+	if (!device->ops.share->reg_view)
+		return -EOPNOTSUPP;
+	if (range->reserved || !range->length || range->length > outer->length ||
+	    range->offset > outer->length - range->length)
+		return -EINVAL;
+	if ((access & ~IB_SHARE_ACCESS) || ib_check_mr_access(device, access))
+		return -EINVAL;
+	if (access & ~outer->access)
+		return -EACCES;
+
+	attr->offset = outer->offset + range->offset;
+	attr->length = range->length;
+	attr->access = access;
+	return 0;
+}
+
+static struct ib_share *share_alloc_part(enum ib_share_type type,
+					 struct ib_share *parent,
+					 const struct ib_mr_view_attr *attr)
+{
+	struct ib_share *share = ib_share_alloc(type);
+
+	if (IS_ERR(share))
+		return share;
+	share->parent = ib_share_get(parent);
+	share->offset = attr->offset;
+	share->length = attr->length;
+	share->access = attr->access;
+	return share;
+}
+
+/**
+ * ib_share_create_grant - Set part of an MR aside for views
+ * @mr: The share of an MR
+ * @range: The bytes and rights, unchecked
+ *
+ * Return: A share with the caller as its one holder, or an ERR_PTR().
+ */
+struct ib_share *ib_share_create_grant(struct ib_share *mr,
+				       const struct ib_uverbs_share_range *range)
+{
+	struct ib_mr_view_attr attr;
+	int ret;
+
+	ret = share_narrow(mr, range, &attr);
+	if (ret)
+		return ERR_PTR(ret);
+	return share_alloc_part(IB_SHARE_GRANT, mr, &attr);
+}
+EXPORT_SYMBOL_IF_KUNIT(ib_share_create_grant);
+
+/**
+ * ib_share_create_view - Have the driver make a key over part of an MR
+ * @source: The share of an exported MR, or of part of one
+ * @pd: The PD of the new key. The caller keeps it until the view is put.
+ * @range: The bytes and rights within @source, unchecked, or NULL for all
+ * @iova: The first byte's address, unchecked, or NULL for its page offset
+ *
+ * Return: A share with the caller as its one holder, or an ERR_PTR().
+ */
+struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
+				      const struct ib_uverbs_share_range *range,
+				      const u64 *iova)
+{
+	struct ib_mr *mr, *parent = ib_share_find(source, IB_SHARE_MR)->mr;
+	const struct ib_uverbs_share_range all = {
+		.length = source->length,
+		.access = source->access & IB_SHARE_ACCESS,
+	};
+	struct ib_mr_view_attr attr;
+	struct ib_share *share;
+	u64 page_offset, last;
+	int ret;
+
+	ret = share_narrow(source, range ?: &all, &attr);
+	if (ret)
+		return ERR_PTR(ret);
+
+	page_offset = (parent->iova + attr.offset) & ~PAGE_MASK;
+	attr.iova = iova ? *iova : page_offset;
+	if ((attr.iova & ~PAGE_MASK) != page_offset ||
+	    check_add_overflow(attr.iova, attr.length - 1, &last))
+		return ERR_PTR(-EINVAL);
+
+	share = share_alloc_part(IB_SHARE_VIEW, source, &attr);
+	if (IS_ERR(share))
+		return share;
+
+	mr = pd->device->ops.share->reg_view(pd, parent, &attr);
+	if (IS_ERR(mr)) {
+		ib_share_put(share);
+		return ERR_CAST(mr);
+	}
+
+	mr->device = pd->device;
+	mr->pd = pd;
+	mr->type = IB_MR_TYPE_USER;
+	mr->iova = attr.iova;
+	mr->length = attr.length;
+	atomic_inc(&pd->usecnt);
+
+	rdma_restrack_new(&mr->res, RDMA_RESTRACK_MR);
+	rdma_restrack_set_name(&mr->res, NULL);
+	rdma_restrack_add(&mr->res);
+
+	share->mr = mr;
+	share->res_id = mr->res.id;
+	if (!mr->res.valid) {
+		ib_share_put(share);
+		return ERR_PTR(-ENOMEM);
+	}
+	return share;
+}
+EXPORT_SYMBOL_IF_KUNIT(ib_share_create_view);
