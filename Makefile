@@ -9,7 +9,7 @@ $(foreach v,$(VARIABLES),$(if $(value $v),$(eval override $v := $$(value $v))$(e
 MAKEOVERRIDES :=
 unexport MAKEFLAGS MAKELEVEL
 
-.PHONY: help setup demo test check check-all bench shell apply series refresh install deb
+.PHONY: help setup demo test check check-all check-series bench shell apply series refresh install deb
 
 help:
 	@echo 'make demo               build, boot QEMU and show a shared pool at work'
@@ -17,6 +17,7 @@ help:
 	@echo 'make bench              the same, for the benchmarks'
 	@echo 'make shell [CMD=...]    a prompt, or one command, in the guest'
 	@echo 'make check              static checks; check-all adds the slow builds'
+	@echo 'make check-series       build and test the kernel after each series'
 	@echo 'make apply KSRC=DIR     patch a kernel tree'
 	@echo 'make series OUT=DIR     write the patches for git am'
 	@echo 'make refresh KSRC=DIR   take amended commits back into patches/'
@@ -27,7 +28,7 @@ help:
 setup apply series refresh:
 	@scripts/$@
 
-demo test check bench: setup
+demo test check check-series bench: setup
 	@scripts/$@
 
 check-all: setup

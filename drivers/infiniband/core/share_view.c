@@ -11,6 +11,7 @@
  */
 #include <kunit/visibility.h>
 #include <linux/overflow.h>
+#include <rdma/ib_verbs.h>
 
 #include "restrack.h"
 #include "share_view.h"
