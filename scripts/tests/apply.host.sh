@@ -10,12 +10,13 @@ trap 'rm -rf "$tmp"' EXIT
 export GIT_CONFIG_GLOBAL=$tmp/gitconfig
 git config --global user.name "Test Author"
 git config --global user.email author@example.org
-unset OUT GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL
+unset OUT SERIES WITHOUT GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL
 
 # The checkout's own git configuration must not name the author.
-mkdir "$tmp/check out"
-cp -r "$root"/{Makefile,README.md,scripts,patches,drivers,include,Documentation,tools} "$tmp/check out"
-run() { make -s -C "$tmp/check out" "$@"; }
+checkout="$tmp/check out"
+mkdir "$checkout"
+cp -r "$root"/{Makefile,README.md,scripts,patches,drivers,include,Documentation,tools} "$checkout"
+run() { make -s -C "$checkout" "$@"; }
 
 source=$(KSRC='' "$root/scripts/fetch")/pristine
 "$root/scripts/stack" "$source" "$tmp/stack"
@@ -26,13 +27,14 @@ fresh() { tree="$tmp/$1" && cp -r "$tmp/pristine" "$tree"; }
 commit() { git -C "$1" init -q && git -C "$1" add -Af && git -C "$1" commit -qm base; }
 patched() { diff -r -x .git -x Makefile "$tmp/stack" "$tree"; }
 
-# refused REGEX ARG...: make fails for that reason, and leaves the tree alone.
+# refused REGEX ARG...: make fails for that reason, and changes no tree or patch.
 refused()
 {
 	local output
 
-	rm -rf "$tmp/before" && cp -r "$tree" "$tmp/before" &&
-	! output=$(run "${@:2}" 2>&1) && matches "$1" "$output" && diff -r "$tmp/before" "$tree"
+	rm -rf "$tmp/before" && mkdir "$tmp/before" && cp -r "$tree" "$checkout/patches" "$tmp/before" &&
+	! output=$(run "${@:2}" 2>&1) && matches "$1" "$output" &&
+	diff -r "$tmp/before/${tree##*/}" "$tree" && diff -r "$tmp/before/patches" "$checkout/patches"
 }
 
 plain_tree() { fresh "plain \$tree's" && run apply KSRC="$tree" && patched; }
@@ -48,13 +50,13 @@ other_version()
 late_conflict()
 {
 	fresh conflict && echo >"$tree/Documentation/infiniband/index.rst" &&
-	refused '14-documentation does not fit' apply KSRC="$tree"
+	refused 'documentation.patch does not fit' apply KSRC="$tree"
 }
 
 missing_fix()
 {
 	fresh unfixed && echo >"$tree/drivers/infiniband/core/nldev.c" &&
-	refused 'lacks a fix that 07-share-lifetime needs' apply KSRC="$tree"
+	refused 'nldev-pd-context.patch does not fit' apply KSRC="$tree"
 }
 
 file_in_the_way()
@@ -63,23 +65,116 @@ file_in_the_way()
 	refused 'share.c: already exists' apply KSRC="$tree"
 }
 
-series_equals_apply()
+# with_line PATCH SED COMMAND...: run a command while the checkout's patch is edited.
+with_line()
 {
-	local patches
+	local status=0
 
-	fresh am && commit "$tree" && run series KSRC="$tree" OUT="$tmp/the series" || return
-	patches=("$tmp/the series"/*.patch)
-	matches '/0000-cover-letter.patch$' "${patches[0]}" && ((${#patches[@]} <= 15)) &&
-	! grep -E '\*\*\*|@[A-Z]+@' "${patches[0]}" &&
-	git -C "$tree" am "${patches[@]:1}" && diff -r -x .git "$tmp/git" "$tree" &&
+	sed -i.saved "$2" "$checkout/patches/$1"
+	"${@:3}" || status=$?
+	mv "$checkout/patches/$1"{.saved,}
+	return $status
+}
+
+stale_pattern()
+{
+	fresh stale && with_line 3-views/02-grants.patch 's/export_grant/no_such_name/' \
+		refused '02-grants.patch: nothing in .* matches .*no_such_name' apply KSRC="$tree"
+}
+
+without_mlx5()
+{
+	fresh soft && run apply KSRC="$tree" WITHOUT=mlx5 &&
+	diff -r {"$tmp/pristine","$tree"}/drivers/infiniband/hw && ! grep -r user_share_mlx5 "$tree" &&
+	diff -r {"$tmp/stack","$tree"}/drivers/infiniband/core
+}
+
+share_has_no_views()
+{
+	fresh share && run apply KSRC="$tree" SERIES=share &&
+	grep -q MR_IMPORT "$tree/include/uapi/rdma/ib_user_ioctl_cmds.h" &&
+	! grep -riE '(\b|_)(view|grant)s?(\b|_)' --include='*share*' "$tree"/{drivers,include,Documentation}
+}
+
+# The checkout's header repeats them, for programs built with unpatched headers.
+method_ids_agree()
+{
+	local id name value ids
+
+	mapfile -t ids < <(grep '^#define UVERBS_METHOD_' "$root/include/uapi/rdma/ib_user_share.h")
+	same "${#ids[@]}" "$(git -C "$tmp/stack" diff base -- '*_ioctl_cmds.h' | grep -c '^+.UVERBS_METHOD_')" || return
+	for id in "${ids[@]}"; do
+		read -r _ name value <<<"$id"
+		grep -q "$name = $value," "$tmp/stack/include/uapi/rdma/ib_user_ioctl_cmds.h" || return
+	done
+	! grep '#define UVERBS_METHOD_' "$tmp/stack/include/uapi/rdma/ib_user_share.h"
+}
+
+readme_line_equals_apply()
+{
+	fresh am && commit "$tree" && run series KSRC="$tree" OUT="$tmp/the series" &&
+	git -C "$tree" am "$tmp/the series"/000[1-9]*.patch "$tmp/the series"/001*.patch &&
+	diff -r -x .git "$tmp/git" "$tree" &&
 	same "Test Author" "$(git -C "$tree" log --format=%an | sort -u)"
 }
 
-refresh_takes_a_change_back()
+each_series_applies_alone()
 {
-	echo '   amended' >>"$tree/Documentation/infiniband/index.rst" &&
-	git -C "$tree" commit -qa --amend --no-edit && run refresh KSRC="$tree" &&
-	fresh refreshed && run apply KSRC="$tree" && diff -r -x .git "$tmp/am" "$tree"
+	local dir name patches
+
+	fresh one-by-one && commit "$tree" || return
+	for dir in "$root"/patches/[1-9]-*; do
+		name=${dir##*/?-}
+		run series KSRC="$tmp/pristine" SERIES="$name" OUT="$tmp/only $name" || return
+		patches=("$tmp/only $name"/*.patch)
+		matches '/0000-cover-letter.patch$' "${patches[0]}" && ! grep -E '\*\*\*|@[A-Z]+@' "${patches[0]}" &&
+		grep -qF "/$((${#patches[@]} - 1))] $(head -c30 "$dir/cover-letter.txt")" "${patches[0]}" &&
+		git -C "$tree" am "${patches[@]:1}" || return
+	done
+	diff -r -x .git "$tmp/git" "$tree"
+}
+
+series_are_small()
+{
+	same "" "$(find "$tmp"/only* -name '0016-*' ! -path '*only fixes/*')" &&
+	same "" "$(awk 'FNR == 2501 { print FILENAME }' "$tmp"/only*/*.patch)"
+}
+
+refresh_changes_nothing()
+{
+	tree=$tmp/am && git -C "$tree" commit -q --amend --no-edit --signoff &&
+	run refresh KSRC="$tree" && diff -r "$root/patches" "$checkout/patches"
+}
+
+# amend FILE: add a line to it in the last commit of a copy of the applied series.
+amend()
+{
+	tree=$(mktemp -d "$tmp/amended.XXX") && cp -r "$tmp/am/." "$tree" &&
+	echo '   amended' >>"$tree/$1" && git -C "$tree" commit -qa --amend --no-edit
+}
+
+refresh_refuses_a_new_file()
+{
+	amend drivers/infiniband/core/share.c && refused '\+drivers/infiniband/core/share.c' refresh KSRC="$tree"
+}
+
+refresh_refuses_an_extra_commit()
+{
+	amend Documentation/infiniband/index.rst && git -C "$tree" reset -q --soft 'HEAD@{1}' &&
+	git -C "$tree" commit -qm 'One more' && refused '\+One more' refresh KSRC="$tree"
+}
+
+refresh_takes_a_hook_back()
+{
+	amend Documentation/infiniband/index.rst && run refresh KSRC="$tree" &&
+	local amended=$tree && fresh refreshed && run apply KSRC="$tree" && diff -r -x .git "$amended" "$tree"
+}
+
+refresh_joins_equal_hooks()
+{
+	grep -rq '^+   amended' "$checkout"/patches/*/*/ &&
+	run refresh KSRC="$tmp/am" && diff -r -I '^@@ ' "$root/patches" "$checkout/patches" -x '[0-9]*.[0-9]*' &&
+	same "$(cd "$root" && find patches -type f | sort)" "$(cd "$checkout" && find patches -type f | sort)"
 }
 
 check "apply patches a plain tree" plain_tree
@@ -91,6 +186,17 @@ check "apply refuses another version" other_version
 check "apply changes nothing if the last patch fails" late_conflict
 check "apply refuses a tree that lacks a fix and cannot take it" missing_fix
 check "apply overwrites nothing" file_in_the_way
-check "git am of the series gives what apply does" series_equals_apply
-check "refresh takes an amended commit back" refresh_takes_a_change_back
+check "apply refuses an unknown series" refused 'no series "shared", only fixes share' apply KSRC="$tree" SERIES=shared
+check "apply refuses a pattern that no longer matches" stale_pattern
+check "the rest applies without mlx5" without_mlx5
+check "share has nothing of views" share_has_no_views
+check "the method ids are those of the checkout's header" method_ids_agree
+check "the README's git am gives what apply does" readme_line_equals_apply
+check "each series has a cover letter, and applies after the last" each_series_applies_alone
+check "no feature has over 15 patches, and no patch over 2,500 lines" series_are_small
+check "refresh of the same commits changes nothing" refresh_changes_nothing
+check "refresh refuses an amended new file" refresh_refuses_a_new_file
+check "refresh refuses a commit that is no patch" refresh_refuses_an_extra_commit
+check "refresh takes an amended hook back" refresh_takes_a_hook_back
+check "refresh keeps one copy of a hook that is the same again" refresh_joins_equal_hooks
 finish
