@@ -2,7 +2,7 @@
 # Each target runs the script of its name in scripts/. "make help" lists them.
 
 # The scripts read these from the environment. $(value) keeps a $ in them.
-VARIABLES := BASE KSRC SERIES WITHOUT OUT PREFIX DESTDIR KERNEL CMD T ARGS
+VARIABLES := BASE KSRC SERIES WITHOUT OUT PREFIX DESTDIR KERNEL DEVICE CMD T ARGS
 $(foreach v,$(VARIABLES),$(if $(value $v),$(eval override $v := $$(value $v))$(eval export $v)))
 
 # No variable given here may leak into the makes that the scripts run.

@@ -33,6 +33,7 @@ TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
 LIB := lib/librdma-share.so
 CMD := bin/rdma-share
+PROBE := bin/rdma-share-mlx5-probe
 SHIM := lib/rdma-share/librdma-share-preload.so
 
 # V=1 shows the commands.
@@ -50,7 +51,7 @@ $(Q)$(RM) $@ && $(AR) qcs $@ $^
 endef
 
 .PHONY: all tests install deb clean
-all: $(LIB) $(CMD) $(SHIM)
+all: $(LIB) $(CMD) $(PROBE) $(SHIM)
 tests: all $(TESTS)
 
 install deb: all
@@ -75,6 +76,10 @@ obj/internal.a: $(LIB_OBJS)
 $(CMD): $(CMD_OBJS) obj/internal.a
 	$(call show,LD)
 	$(Q)$(LINK) $^ $(CMD_LIBS) $(LIB_LIBS)
+
+$(PROBE): $(call objects,probe)
+	$(call show,LD)
+	$(Q)$(LINK) $^ -lmlx5 $(LIB_LIBS)
 
 $(SHIM): $(SHIM_OBJS) obj/internal.a $(S)/shim/shim.map
 	$(call show,LD)
@@ -104,6 +109,7 @@ tests/mlx5: private TEST_LIBS += -lmlx5 -rdynamic
 clean:
 	$(RM) -r bin lib obj tests rdma-share_*.deb
 
+include src/tools/mlx5-model/guest/build.mk
 include $(S)/tests/pool/build.mk
 -include $(S)/bench/Makefile
 -include $(wildcard obj/*/*.d obj/*/*/*.d)
