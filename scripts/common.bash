@@ -86,9 +86,10 @@ configure()
 	kbuild "$1" "$2" KCONFIG_ALLCONFIG="$2/wanted.config" allnoconfig
 }
 
-# Sum up a file of "ok" and "FAIL" lines, and fail if any is the latter.
+# Sum up a file of "ok", "skip" and "FAIL" lines, and fail if any is the last.
 tally()
 {
-	awk '$1 == "ok" { ok++ } $1 == "FAIL" { bad++; print }
-	     END { printf "%d passed, %d failed\n", ok, bad; exit bad || !ok }' "$1"
+	awk '$1 == "ok" { ok++ } $1 == "skip" { skip++ } $1 == "FAIL" { bad++; print }
+	     END { printf "%d passed, %d failed%s\n", ok, bad, skip ? ", " skip " skipped" : ""
+		   exit bad || !ok }' "$1"
 }

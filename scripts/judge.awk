@@ -1,7 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0
-# Read one program's TAP, and print "ok WHAT" or "FAIL WHAT" for each result.
-# A skip, a result that is missing and a bad exit status are all failures.
-function fail(what) { print "FAIL " name ": " what; failed++ }
+# awk -v base=B -v lane=L -v program=P -f judge.awk EXPECTED-SKIPS TAP
+#
+# Print "ok WHAT", "skip WHAT" or "FAIL WHAT" for each result of one program. A
+# skip that is not expected, a missing result and a bad exit status are failures.
+function report(verdict, what) { print verdict " " lane "/" program ": " what }
+function fail(what) { report("FAIL", what); failed++ }
+
+function fits(text, glob) {
+	gsub(/[^[:alnum:]_ *-]/, "[&]", glob)
+	gsub(/\*/, ".*", glob)
+	return text ~ "^" glob "$"
+}
+
+function may_skip(test,    glob) {
+	sub(/ *#.*/, "", test)
+	for (glob in skips)
+		if (fits(test, glob))
+			return 1
+	return 0
+}
+
+FILENAME == ARGV[1] {
+	sub(/[ \t]*#.*/, "")
+	if (NF > 3 && fits(base, $1) && fits(lane, $2) && fits(program, $3)) {
+		$1 = $2 = $3 = ""
+		skips[substr($0, 4)] = 1
+	}
+	next
+}
 
 /^1\.\.[0-9]+/ { planned = substr($1, 4) + 0 }
 /^# exit status [0-9]+$/ { status = $4 }
@@ -9,10 +35,14 @@ function fail(what) { print "FAIL " name ": " what; failed++ }
 	seen++
 	what = $0
 	sub(/^(not )?ok +[0-9]* *(- )?/, "", what)
-	if ($1 == "not" || toupper($0) ~ /# *(SKIP|XFAIL|TODO)/)
+	if ($1 == "not" || toupper($0) ~ /# *(XFAIL|XPASS|TODO)/)
 		fail(what)
+	else if (toupper($0) !~ /# *SKIP/)
+		report("ok", what)
+	else if (may_skip(what))
+		report("skip", what)
 	else
-		print "ok " name ": " what
+		fail(what)
 }
 
 END {

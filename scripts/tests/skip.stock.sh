@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# On a kernel without the series, every kselftest skips and says why.
+# On a kernel without the series, every kselftest of sharing skips and says why.
 # shellcheck source=../../tools/rdma/tests/tap.bash
 . "$(dirname "$0")/../../tools/rdma/tests/tap.bash"
 

@@ -22,8 +22,7 @@ leaks()
 }
 
 check "the modules unload" unload
-check "no page is still pinned" same 0 \
-	"$(awk '/^nr_foll_pin_acquired/ { n += $2 } /^nr_foll_pin_released/ { n -= $2 } END { print n }' /proc/vmstat)"
+check "no page is still pinned" same 0 "$(/mnt/build/rdma/tests/pins)"
 check "kmemleak finds nothing" same "" "$(leaks)"
 check "lockdep is still on" grep -q 'debug_locks: *1' /proc/lockdep_stats
 finish

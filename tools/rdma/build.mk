@@ -101,8 +101,8 @@ obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
 
 tests/shim: $(call objects,tests/shim) obj/shim/handover.o
-tests/shim tests/verbs: obj/helpers.a
-tests/shim tests/verbs: private TEST_LIBS += -lmnl
+tests/pins tests/shim tests/verbs: obj/helpers.a
+tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
 tests/mlx5: $(call objects,tests/standin)
 tests/mlx5: private TEST_LIBS += -lmlx5 -rdynamic
 

@@ -11,13 +11,6 @@ port=18600
 as_nobody=(timeout 120 prlimit --memlock=16384
 	setpriv --reuid=nobody --regid=nogroup --clear-groups)
 
-# The count only grows, so it also shows a pin that has been released.
-pins_taken()
-{
-	echo 1 >/proc/sys/vm/stat_refresh
-	awk '$1 == "nr_foll_pin_acquired" { print $2 }' /proc/vmstat
-}
-
 # siw, too, listens on a TCP socket.
 listening()
 {
@@ -56,14 +49,14 @@ passes_with_run()
 {
 	local before own
 
-	before=$(pins_taken)
+	before=$(pins taken)
 	pair rdma-share run --strict --verbose "$device" -- "$1" || return
 	grep -Eq '^ 262144 +5 ' "$log.client" || return
 	same 2 "$(cat "$log".* | grep -c 'rdma-share: shared 524288 bytes')" || return
 
 	# With -R, perftest also registers a few pages of its heap.
 	own=$(awk '/^rdma-share: passed on/ { n += int(($4 + 4095) / 4096) } END { print n + 0 }' "$log".*)
-	same "$own" $(($(pins_taken) - before)) && ((own <= 8))
+	same "$own" $(($(pins taken) - before)) && ((own <= 8))
 }
 
 for device in rxe0 siw0; do

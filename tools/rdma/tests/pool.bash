@@ -85,9 +85,7 @@ scenario()
 # count_pins: set $pins to the number of pages that are pinned now.
 count_pins()
 {
-	echo 1 >/proc/sys/vm/stat_refresh
-	[[ $(</proc/vmstat) =~ pin_acquired\ ([0-9]+).nr_foll_pin_released\ ([0-9]+) ]] &&
-		pins=$((BASH_REMATCH[1] - BASH_REMATCH[2]))
+	pins=$(pins)
 }
 
 # pinned PAGES

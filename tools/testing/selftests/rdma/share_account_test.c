@@ -1,58 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory and objects stay charged to someone who exists, once. */
-#include <sys/stat.h>
+#include "share_account.h"
 
-#include "share_fixture.h"
-
-#define PIN_PER_USER "/sys/module/ib_core/parameters/pin_per_user"
-#define LIMIT (16 * MB)
-#define SIZE (6 * MB)
-#define PAGES ((long)(SIZE / PAGE))
 #define CHILDREN 8
 
-FIXTURE(memlock) {
-	struct usage start;
-	char pin_per_user[8];
-	void *pool;
-};
-
-SHARE_VARIANTS(memlock);
-
-FIXTURE_SETUP(memlock)
-{
-	SHARE_SETUP();
-	self->pool = mem_map(SIZE, 0, NULL);
-	ASSERT_NE(NULL, self->pool);
-	ASSERT_EQ(0, file_read(PIN_PER_USER, self->pin_per_user, sizeof(self->pin_per_user)));
-	ASSERT_EQ(0, file_printf(PIN_PER_USER, "0"));
-}
-
-FIXTURE_TEARDOWN_PARENT(memlock)
-{
-	EXPECT_EQ(0, file_printf(PIN_PER_USER, "%s", self->pin_per_user));
-	SHARE_TEARDOWN();
-}
-
-#define EXPECT_CHARGED(pinned, charged) do { \
-	EXPECT_EQ(pinned, usage_pins() - self->start.pins); \
-	EXPECT_EQ(charged, usage_locked(&meter)); \
-} while (0)
-
-static int spawn_user(struct holder *h, const struct dev *dev, rlim_t memlock)
-{
-	return holder_spawn(h, dev) ?: holder_drop_privileges(h, meter.uid, memlock);
-}
-
 /* A child of the user's registers the pool, hands over an fd, and exits. */
-static int fd_from_child(struct _test_data_memlock *self, const struct dev *dev,
-			 int (*get_fd)(struct holder *h))
+static int fd_from_child(struct __test_metadata *_metadata, struct _test_data_memlock *self,
+			 const struct dev *dev, int (*get_fd)(struct holder *h))
 {
 	struct holder child;
 	int fd;
 
-	fd = spawn_user(&child, dev, LIMIT) ?:
-	     holder_register(&child, self->pool, SIZE, ACCESS_RW) ?: get_fd(&child);
-	return proc_wait(&child.proc) ?: fd;
+	ASSERT_EQ(0, spawn_user(&child, dev, LIMIT));
+	fd = holder_register(&child, self->pool, SIZE, ACCESS_RW);
+	if (!fd)
+		fd = get_fd(&child);
+	ASSERT_EQ(0, proc_wait(&child.proc));
+	return fd;
 }
 
 /* Of eight such children, the first @kept succeed, and @charged of those pay. */
@@ -62,7 +26,7 @@ static void hoard(struct __test_metadata *_metadata, struct _test_data_memlock *
 	int fds[CHILDREN];
 
 	for (int i = 0; i < CHILDREN; i++) {
-		fds[i] = fd_from_child(self, dev, get_fd);
+		fds[i] = fd_from_child(_metadata, self, dev, get_fd);
 		ASSERT_EQ(i < kept ? 0 : -ENOMEM, fds[i] < 0 ? fds[i] : 0)
 			TH_LOG("child %d", i);
 	}
@@ -71,7 +35,7 @@ static void hoard(struct __test_metadata *_metadata, struct _test_data_memlock *
 	/* Closing one fd makes room for one more. */
 	close(fds[0]);
 	EXPECT_CHARGED((kept - 1) * PAGES, (charged ? charged - 1 : 0) * PAGES);
-	fds[0] = fd_from_child(self, dev, get_fd);
+	fds[0] = fd_from_child(_metadata, self, dev, get_fd);
 	ASSERT_LE(0, fds[0]);
 
 	for (int i = 0; i < kept; i++)
@@ -129,12 +93,11 @@ TEST_F(memlock, pin_per_user_charges_every_pin_once)
 
 TEST_F(memlock, shared_mr_is_charged_once)
 {
-	struct holder creator, importer, viewer;
+	struct holder creator, importer;
 	int fds[3];
 
 	ASSERT_EQ(0, spawn_user(&creator, DEV, LIMIT));
 	ASSERT_EQ(0, spawn_user(&importer, DEV, 0));
-	ASSERT_EQ(0, spawn_user(&viewer, DEV, 0));
 	ASSERT_EQ(0, holder_register(&creator, self->pool, SIZE, ACCESS_RW));
 	EXPECT_CHARGED(PAGES, 0);
 
@@ -143,20 +106,17 @@ TEST_F(memlock, shared_mr_is_charged_once)
 	fds[1] = holder_export(&creator);
 	ASSERT_EQ(0, holder_import(&importer, fds[1]));
 	fds[2] = holder_export(&importer);
-	ASSERT_EQ(0, holder_view(&viewer, fds[2], NULL));
 	EXPECT_CHARGED(PAGES, PAGES);
 	EXPECT_EQ(0, usage_vm_pin(importer.proc.pid));
-	EXPECT_EQ(0, usage_vm_pin(viewer.proc.pid));
 
-	/* The creator pays until the last holder has gone, though it is a view. */
+	/* The creator pays until the last holder has gone. */
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		close(fds[i]);
 	ASSERT_EQ(0, holder_release(&creator));
-	ASSERT_EQ(0, holder_release(&importer));
 	EXPECT_CHARGED(PAGES, PAGES);
 	EXPECT_EQ(PAGES, usage_vm_pin(creator.proc.pid));
 
-	ASSERT_EQ(0, holder_release(&viewer));
+	ASSERT_EQ(0, holder_release(&importer));
 	EXPECT_CHARGED(0, 0);
 	EXPECT_EQ(0, usage_vm_pin(creator.proc.pid));
 }
@@ -199,13 +159,10 @@ TEST_F(memlock, registering_user_pays_whoever_exports)
 
 	/* Neither the exporter's limit nor its capabilities count. */
 	ASSERT_EQ(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 0, LIMIT }));
-	EXPECT_LE(0, raw_export_mr(&contexts[0], mrs[0], NULL));
-	EXPECT_LE(0, raw_export_mr(&contexts[1], mrs[1], NULL));
+	EXPECT_LE(0, raw_export_mr(&contexts[0], mrs[0]));
+	EXPECT_LE(0, raw_export_mr(&contexts[1], mrs[1]));
 	ASSERT_EQ(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
-	EXPECT_EQ(-ENOMEM, raw_export_mr(&contexts[2], mrs[2], NULL));
-	/* A grant holds the whole MR, however small it is. */
-	EXPECT_EQ(-ENOMEM, raw_export_mr(&contexts[2], mrs[2],
-					 &(struct ib_uverbs_share_range){ .length = 1 }));
+	EXPECT_EQ(-ENOMEM, raw_export_mr(&contexts[2], mrs[2]));
 	EXPECT_CHARGED(3 * PAGES, 2 * PAGES);
 }
 
@@ -227,60 +184,20 @@ TEST_F(memlock, cap_ipc_lock_skips_the_charge)
 	EXPECT_CHARGED(PAGES, 0);
 }
 
-FIXTURE(cgroup) {
-	struct usage start;
-	struct holder h;
-	struct meter other;
-	void *pool;
-};
-
-SHARE_VARIANTS(cgroup);
-
-FIXTURE_SETUP(cgroup)
-{
-	SHARE_SETUP();
-	self->pool = mem_map(PAGE, 0, NULL);
-	ASSERT_NE(NULL, self->pool);
-	holder_init(&self->h, DEV);
-	self->other = meter;
-	strcat(self->other.cgroup, "-other");
-	ASSERT_EQ(0, mkdir(self->other.cgroup, 0755));
-}
-
-FIXTURE_TEARDOWN_PARENT(cgroup)
-{
-	EXPECT_EQ(0, meter_limit(&meter, DEV, "hca_object=max"));
-	SHARE_TEARDOWN();
-	EXPECT_TRUE(!rmdir(self->other.cgroup) || errno == ENOENT);
-}
-
-static long objects(const struct meter *cgroup, const struct dev *dev)
-{
-	struct usage now;
-
-	return usage_read(&now, cgroup, dev) ?: now.objects;
-}
-
 TEST_F(cgroup, objects_and_handles_cost_one_each)
 {
-	struct holder *h = &self->h, importer, viewer;
+	struct holder *h = &self->h, importer;
 	int fd;
 
 	ASSERT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
 	EXPECT_EQ(4, objects(&meter, DEV));
 	fd = holder_export(h);
-	close(rdma_share_grant_mr(h->mr, &(struct rdma_share_range){ .length = 1 }));
 	EXPECT_EQ(4, objects(&meter, DEV));
 
 	holder_init(&importer, DEV);
 	ASSERT_EQ(0, holder_import(&importer, fd));
 	EXPECT_EQ(6, objects(&meter, DEV));
-	holder_init(&viewer, DEV);
-	viewer.pd = importer.pd;
-	ASSERT_EQ(0, holder_view(&viewer, fd, NULL));
-	EXPECT_EQ(7, objects(&meter, DEV));
 
-	ASSERT_EQ(0, ibv_dereg_mr(viewer.mr));
 	ASSERT_EQ(0, holder_release(&importer));
 	ASSERT_EQ(0, holder_release(h));
 	EXPECT_EQ(2, objects(&meter, DEV));
@@ -323,7 +240,6 @@ TEST_F(cgroup, eagain_leaves_nothing)
 
 	EXPECT_EQ(-EAGAIN, raw_import_pd(&raw, fd));
 	EXPECT_EQ(-EAGAIN, raw_import_mr(&raw, fd, h->pd_handle, NULL));
-	EXPECT_EQ(-EAGAIN, raw_view_mr(&raw, fd, h->pd_handle, NULL, NULL, NULL));
 	EXPECT_EQ(-EAGAIN, raw_alloc_shareable_pd(&raw));
 	EXPECT_TRUE(usage_is(DEV, &before));
 

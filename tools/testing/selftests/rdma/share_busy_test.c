@@ -1,47 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A PD handle is busy while objects made through it exist, and only then. */
-#include "share_fixture.h"
-
-FIXTURE(busy) {
-	struct usage start;
-	struct holder owner;
-	struct ibv_context *other;
-	struct conn conn;
-	void *pool;
-	int fd;
-};
-
-SHARE_VARIANTS(busy);
-
-FIXTURE_SETUP(busy)
-{
-	SHARE_SETUP();
-	self->pool = mem_map(PAGE, 0, NULL);
-	ASSERT_NE(NULL, self->pool);
-	holder_init(&self->owner, DEV);
-	ASSERT_EQ(0, holder_register(&self->owner, self->pool, PAGE, ACCESS_RW));
-	self->fd = holder_export(&self->owner);
-	ASSERT_LE(0, self->fd);
-	/* For its CQ and its path. */
-	ASSERT_EQ(0, conn_open(&self->conn, self->owner.pd));
-	self->other = ibv_open_device(DEV->ibv);
-	ASSERT_NE(NULL, self->other);
-}
-
-FIXTURE_TEARDOWN_PARENT(busy)
-{
-	SHARE_TEARDOWN();
-}
-
-/* Each make_*() returns the handle of a new child of @pd, or a negative errno. */
-struct parent {
-	struct ibv_pd *pd;
-	struct raw raw;
-	struct ibv_cq *cq;
-	struct ibv_ah_attr path;
-	void *pool;
-	int fd;
-};
+#include "share_busy.h"
 
 static int make_qp(struct parent *p)
 {
@@ -91,11 +50,6 @@ static int make_import(struct parent *p)
 	return raw_import_mr(&p->raw, p->fd, p->pd->handle, NULL);
 }
 
-static int make_view(struct parent *p)
-{
-	return raw_view_mr(&p->raw, p->fd, p->pd->handle, NULL, NULL, NULL);
-}
-
 static int make_qp_by_write(struct parent *p)
 {
 	struct ib_uverbs_create_qp_resp out;
@@ -128,22 +82,13 @@ static int make_mr_by_write(struct parent *p)
 	return raw_reg_mr(&p->raw, p->pd->handle, p->pool, PAGE, 0, ACCESS_RW, NULL);
 }
 
-enum drivers { ANY, NOT_IWARP, SOFT, NOT_SOFT };
-
-static const struct child {
-	const char *name;
-	int (*make)(struct parent *p);
-	enum drivers drivers;
-	uint16_t object;
-	uint16_t destroy;
-} children[] = {
+static const struct child children[] = {
 	{ "QP", make_qp, ANY, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY },
 	{ "SRQ", make_srq, ANY, UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY },
 	{ "WQ", make_wq, NOT_SOFT, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY },
 	{ "AH", make_ah, NOT_IWARP, UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY },
 	{ "MR", make_mr, ANY, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
 	{ "imported MR", make_import, ANY, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
-	{ "view", make_view, ANY, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
 	{ "QP by write()", make_qp_by_write, SOFT, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY },
 	{ "SRQ by write()", make_srq_by_write, SOFT, UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY },
 	{ "MR by write()", make_mr_by_write, SOFT, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
@@ -158,78 +103,14 @@ static bool has_child(const struct dev *dev, const struct child *child)
 	return child->drivers == ANY || (child->drivers == SOFT) == soft;
 }
 
-static int destroy(struct parent *p, const struct child *child, uint32_t handle)
-{
-	union uverbs_req req;
-	uint32_t events;
-
-	/* Each of these methods takes the handle first, then room for an event count. */
-	uverbs_req_init(&req, p->raw.driver_id, child->object, child->destroy);
-	uverbs_req_handle(&req, 0, handle);
-	if (child->object != UVERBS_OBJECT_MR && child->object != UVERBS_OBJECT_AH)
-		uverbs_req_out(&req, 1, &events, sizeof(events));
-	return uverbs_req_call(&req, p->raw.fd) ? -errno : 0;
-}
-
-static struct parent parent_of(struct _test_data_busy *self, const struct dev *dev,
-			       struct ibv_pd *pd)
-{
-	return (struct parent){
-		.pd = pd,
-		.raw = { self->owner.context->cmd_fd, dev->driver_id },
-		.cq = self->conn.cq,
-		.path = self->conn.path,
-		.pool = self->pool,
-		.fd = self->fd,
-	};
-}
-
-/* Takes @p's PD handle through the life of two children, and deallocates it. */
-static void check_child(struct __test_metadata *_metadata, struct parent *p,
-			const struct raw *other, const struct child *child, enum raw_path path)
-{
-	int handles[] = { child->make(p), child->make(p) };
-	int pd_fd = raw_export_pd(&p->raw, p->pd->handle);
-
-	ASSERT_TRUE(handles[0] >= 0 && handles[1] >= 0)
-		TH_LOG("cannot make a %s: %d", child->name, handles[1]);
-
-	/* Other handles for the same PD are free to go, here and elsewhere. */
-	EXPECT_EQ(0, raw_dealloc_pd(&p->raw, raw_import_pd(&p->raw, pd_fd), path));
-	EXPECT_EQ(0, raw_dealloc_pd(other, raw_import_pd(other, pd_fd), path));
-	close(pd_fd);
-
-	for (size_t i = 0; i < ARRAY_SIZE(handles); i++) {
-		ASSERT_EQ(-EBUSY, raw_dealloc_pd(&p->raw, p->pd->handle, path))
-			TH_LOG("not busy with a %s", child->name);
-		ASSERT_EQ(0, destroy(p, child, handles[i]));
-	}
-	ASSERT_EQ(0, raw_dealloc_pd(&p->raw, p->pd->handle, path))
-		TH_LOG("still busy after a %s", child->name);
-}
-
 static void check_children(struct __test_metadata *_metadata, struct _test_data_busy *self,
 			   const struct dev *dev, bool imported)
 {
-	struct raw other = { self->other->cmd_fd, dev->driver_id };
-	struct ibv_context *context = self->owner.context;
-	struct usage before;
-
-	ASSERT_EQ(0, usage_read(&before, &meter, dev));
 	for (const struct child *c = children; c < children + ARRAY_SIZE(children); c++) {
 		/* An MR can only be imported into its own PD. */
-		if (!has_child(dev, c) || (!imported && c->make == make_import))
-			continue;
-		for (enum raw_path path = RAW_WRITE; path <= RAW_IOCTL; path++) {
-			struct parent p = parent_of(self, dev, imported ?
-						    rdma_share_import_pd(context, self->fd) :
-						    rdma_share_alloc_pd(context));
-
-			ASSERT_NE(NULL, p.pd);
-			check_child(_metadata, &p, &other, c, path);
-		}
+		if (has_child(dev, c) && (imported || c->make != make_import))
+			check_each_path(_metadata, self, dev, c, imported);
 	}
-	EXPECT_TRUE(usage_is(dev, &before));
 }
 
 TEST_F(busy, children_hold_the_first_handle)
@@ -240,20 +121,6 @@ TEST_F(busy, children_hold_the_first_handle)
 TEST_F(busy, children_hold_an_imported_handle)
 {
 	check_children(_metadata, self, DEV, true);
-}
-
-TEST_F(busy, view_holds_a_private_pd)
-{
-	struct parent p = parent_of(self, DEV, ibv_alloc_pd(self->owner.context));
-	int view;
-
-	ASSERT_NE(NULL, p.pd);
-	view = make_view(&p);
-	ASSERT_LE(0, view);
-	EXPECT_EQ(-EBUSY, raw_dealloc_pd(&p.raw, p.pd->handle, RAW_WRITE));
-	EXPECT_EQ(-EBUSY, raw_dealloc_pd(&p.raw, p.pd->handle, RAW_IOCTL));
-	ASSERT_EQ(0, raw_dereg_mr(&p.raw, view, RAW_WRITE));
-	EXPECT_EQ(0, ibv_dealloc_pd(p.pd));
 }
 
 TEST_F(busy, other_processes_never_make_a_handle_busy)
@@ -274,7 +141,7 @@ TEST_F(busy, other_processes_never_make_a_handle_busy)
 
 TEST_F(busy, child_that_failed_holds_nothing)
 {
-	struct ibv_pd *pd = rdma_share_import_pd(self->owner.context, self->fd);
+	struct ibv_pd *pd = share_import_pd(self->owner.context, self->fd);
 	struct ibv_srq_init_attr srq = { .attr = { .max_wr = INT_MAX, .max_sge = 1 } };
 	struct ibv_qp_init_attr qp = {
 		.send_cq = self->conn.cq,
@@ -291,7 +158,6 @@ TEST_F(busy, child_that_failed_holds_nothing)
 	EXPECT_EQ(NULL, ibv_create_srq(pd, &srq));
 	EXPECT_EQ(-EFAULT, make_mr(&p));
 	EXPECT_EQ(-EBADF, make_import(&p));
-	EXPECT_EQ(-EBADF, make_view(&p));
 	EXPECT_EQ(0, ibv_dealloc_pd(pd));
 }
 

@@ -32,18 +32,18 @@ FIXTURE(fork) {
 	struct ibv_mr *mrs[KINDS];
 };
 
-SHARE_VARIANTS(fork);
+ALL_VARIANTS(fork);
 
 FIXTURE_SETUP(fork)
 {
-	SHARE_SETUP();
+	TARGET_SETUP();
 	if (!mem_huge_page_size() || mem_add_huge_pages(HUGE_PAGES))
 		SKIP(return, "cannot reserve %d huge pages", HUGE_PAGES);
 }
 
 FIXTURE_TEARDOWN_PARENT(fork)
 {
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 	EXPECT_EQ(0, mem_add_huge_pages(-HUGE_PAGES));
 }
 
@@ -161,7 +161,8 @@ static PROC_FN(on_run_child, arg, fd)
 {
 	struct creator *c = arg;
 
-	return msg_send(c->child.sock, &c->seed, sizeof(c->seed), -1) ?: proc_wait(&c->child);
+	return TRY(msg_send(c->child.sock, &c->seed, sizeof(c->seed), -1)) ?:
+	       TRY(proc_wait(&c->child));
 }
 
 static int ask(struct holder *h, struct creator *c, proc_fn fn, uint64_t seed)
@@ -195,7 +196,7 @@ static void check_fork_and_exec(struct __test_metadata *_metadata, struct _test_
 	ASSERT_EQ(0, ask(&h, &c, on_allocate, 0));
 	holder_init(&self->importer, dev);
 	for (size_t i = 0; i < KINDS; i++) {
-		int fd = holder_register(&h, c.mem[i], LENGTH, ACCESS_RW) ?: holder_export(&h);
+		int fd = holder_share(&h, c.mem[i], LENGTH, ACCESS_RW);
 
 		ASSERT_EQ(0, holder_import(&self->importer, fd));
 		self->mrs[i] = self->importer.mr;

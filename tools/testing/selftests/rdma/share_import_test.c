@@ -16,11 +16,11 @@ FIXTURE(import) {
 	uint8_t *pool;
 };
 
-SHARE_VARIANTS(import);
+ALL_VARIANTS(import);
 
 FIXTURE_SETUP(import)
 {
-	SHARE_SETUP();
+	TARGET_SETUP();
 	self->pool = mem_map(SIZE, 0, NULL);
 	ASSERT_NE(NULL, self->pool);
 	mem_fill(self->pool, SIZE, 0);
@@ -34,27 +34,32 @@ FIXTURE_SETUP(import)
 
 FIXTURE_TEARDOWN_PARENT(import)
 {
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 }
 
 TEST_F(import, by_context_fd_and_handle)
 {
 	struct holder *creator = &self->creator, *h = &self->importer;
-	int cmd_fd = holder_context_fd(creator);
+	struct raw theirs = { holder_context_fd(creator), DEV->driver_id };
 	struct usage before, after;
+	int fd;
 
-	ASSERT_LE(0, cmd_fd);
+	ASSERT_LE(0, theirs.fd);
 	ASSERT_EQ(0, usage_read(&before, &meter, DEV));
-	h->pd = rdma_share_import_pd_handle(h->context, cmd_fd, creator->pd_handle);
+	fd = raw_export_pd(&theirs, creator->pd_handle);
+	ASSERT_LE(0, fd);
+	h->pd = share_import_pd(h->context, fd);
 	ASSERT_NE(NULL, h->pd);
-	h->mr = rdma_share_import_mr_handle(h->pd, cmd_fd, creator->copy.handle, &h->info);
-	ASSERT_NE(NULL, h->mr);
-	h->copy = *h->mr;
+	close(fd);
+	fd = raw_export_mr(&theirs, creator->copy.handle);
+	ASSERT_LE(0, fd);
+	ASSERT_EQ(0, holder_import(h, fd));
+	close(fd);
 	after = before;
 	after.objects += 2;
 	EXPECT_TRUE(usage_is(DEV, &after));
 
-	close(cmd_fd);
+	close(theirs.fd);
 	ASSERT_EQ(0, proc_kill(&creator->proc));
 	EXPECT_EQ(creator->copy.rkey, h->mr->rkey);
 	EXPECT_EQ(0, holder_check(h, &self->peer, self->pool));
@@ -80,8 +85,8 @@ TEST_F(import, export_fd_gives_nothing_but_its_object)
 	int fds[2];
 
 	ASSERT_EQ(0, holder_import(h, holder_export(&self->creator)));
-	fds[0] = rdma_share_export_pd(h->pd);
-	fds[1] = rdma_share_export_mr(h->mr);
+	fds[0] = share_export_pd(h->pd);
+	fds[1] = share_export_mr(h->mr);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		struct raw as_context = { fds[i], DEV->driver_id };
 		char byte;
@@ -117,20 +122,26 @@ static void check_info(struct __test_metadata *_metadata, struct _test_data_impo
 
 TEST_F(import, info_describes_the_mr)
 {
-	struct ibv_pd *pd = rdma_share_alloc_pd(self->importer.context);
-	struct raw *raw = RAW(self->importer.context);
+	struct ibv_pd *pd = share_alloc_pd(self->importer.context);
 	struct ibv_mr *mr;
-	int handle;
 
 	ASSERT_NE(NULL, pd);
 	mr = ibv_reg_mr_iova2(pd, self->pool + OFFSET, LENGTH, IOVA, ACCESS_READ);
 	ASSERT_NE(NULL, mr);
-	check_info(_metadata, self, rdma_share_export_mr(mr));
+	check_info(_metadata, self, share_export_mr(mr));
+}
 
-	handle = raw_reg_mr_by_ioctl(raw, pd->handle, self->pool + OFFSET, LENGTH, IOVA,
-				     ACCESS_READ);
-	if (handle != -EPROTONOSUPPORT)
-		check_info(_metadata, self, raw_export_mr(raw, handle, NULL));
+TEST_F(import, info_describes_an_mr_registered_by_ioctl)
+{
+	struct raw *raw = RAW(self->importer.context);
+	int pd = raw_alloc_shareable_pd(raw), mr;
+
+	ASSERT_LE(0, pd);
+	mr = raw_reg_mr_by_ioctl(raw, pd, self->pool + OFFSET, LENGTH, IOVA, ACCESS_READ);
+	if (mr == -EPROTONOSUPPORT)
+		SKIP(return, "this kernel registers by write() alone");
+	ASSERT_LE(0, mr);
+	check_info(_metadata, self, raw_export_mr(raw, mr));
 }
 
 static int next_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type,

@@ -13,13 +13,13 @@ FIXTURE(lifetime) {
 	long pins, pds, mrs;
 };
 
-SHARE_VARIANTS(lifetime);
+ALL_VARIANTS(lifetime);
 
 FIXTURE_SETUP(lifetime)
 {
 	struct usage now;
 
-	SHARE_SETUP();
+	TARGET_SETUP();
 	self->pool = mem_map(2 * SIZE, 0, NULL);
 	ASSERT_NE(NULL, self->pool);
 	mem_fill(self->pool, 2 * SIZE, 0);
@@ -32,7 +32,7 @@ FIXTURE_SETUP(lifetime)
 
 FIXTURE_TEARDOWN_PARENT(lifetime)
 {
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 }
 
 static bool pins_are(void *pins)
@@ -57,7 +57,7 @@ static bool alive(struct _test_data_lifetime *self, const struct dev *dev, long 
 /* Registers the pool, and returns its export fd. */
 static int share_pool(struct _test_data_lifetime *self, struct holder *creator)
 {
-	return holder_register(creator, self->pool, SIZE, ACCESS_RW) ?: holder_export(creator);
+	return holder_share(creator, self->pool, SIZE, ACCESS_RW);
 }
 
 enum { CREATOR, IMPORTER, KEEPER, ROLES };
@@ -76,9 +76,11 @@ static int check_keeper(struct _test_data_lifetime *self, struct holder *keeper,
 	int fd = -1, ret;
 
 	holder_init(&passer, dev);
-	ret = proc_call(&keeper->proc, lend_fd, &keeper->kept_fd, sizeof(int), &fd) ?:
-	      holder_import(&passer, fd) ?: holder_check(&passer, &self->peer, self->pool) ?:
-	      holder_release(&passer) ?: ibv_close_device(passer.context);
+	ret = TRY(proc_call(&keeper->proc, lend_fd, &keeper->kept_fd, sizeof(int), &fd)) ?:
+	      TRY(holder_import(&passer, fd)) ?:
+	      TRY(holder_check(&passer, &self->peer, self->pool)) ?:
+	      TRY(holder_release(&passer)) ?:
+	      TRY(ibv_close_device(passer.context));
 	close(fd);
 	return ret;
 }
@@ -279,7 +281,7 @@ TEST_F(lifetime, mr_holds_its_pd_but_not_the_reverse)
 	for (int pd_first = 0; pd_first < 2; pd_first++) {
 		mr_fd = share_pool(self, &creator);
 		ASSERT_LE(0, mr_fd);
-		pd_fd = rdma_share_export_pd(creator.pd);
+		pd_fd = share_export_pd(creator.pd);
 		ASSERT_LE(0, pd_fd);
 		ASSERT_EQ(0, holder_release(&creator));
 

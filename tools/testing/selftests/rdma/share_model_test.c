@@ -13,6 +13,7 @@
 #include <sys/un.h>
 
 #include "lib/model.h"
+#include "lib/raw_view.h"
 #include "share_fixture.h"
 
 #define CALLS 20000
@@ -97,7 +98,8 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 	case MODEL_EXPORT_PD:
 		return raw_export_pd(&me.ctx, handle);
 	case MODEL_EXPORT_MR:
-		return raw_export_mr(&me.ctx, handle, range);
+		return range ? raw_grant_mr(&me.ctx, handle, range) :
+			       raw_export_mr(&me.ctx, handle);
 	case MODEL_IMPORT_PD:
 		return raw_import_pd(&me.ctx, fd);
 	case MODEL_IMPORT_MR:
@@ -210,8 +212,9 @@ static PROC_FN(join, arg, fd)
 	me.proc = birth->proc;
 	me.mailbox = *fd;
 	snprintf(procs, sizeof(procs), "%s/cgroup.procs", birth->cgroup->cgroup);
-	ret = file_printf(procs, "0") ?: drop_privileges(uid, MODEL_MEMLOCK_PAGES * PAGE) ?:
-	      raw_open(&me.ctx, birth->dev->ibv->dev_name, birth->dev->driver_id);
+	ret = TRY(file_printf(procs, "0")) ?:
+	      TRY(drop_privileges(uid, MODEL_MEMLOCK_PAGES * PAGE)) ?:
+	      TRY(raw_open(&me.ctx, birth->dev->ibv->dev_name, birth->dev->driver_id));
 	if (ret)
 		return ret;
 	me.cq = raw_create_cq(&me.ctx);
@@ -242,13 +245,13 @@ FIXTURE(model) {
 	struct crowd crowd;
 };
 
-SHARE_SOFT_VARIANTS(model);
+SOFT_VARIANTS(model);
 
 FIXTURE_SETUP(model)
 {
 	char limit[32];
 
-	SHARE_SETUP();
+	TARGET_SETUP();
 	snprintf(limit, sizeof(limit), "hca_object=%d", MODEL_CGROUP_MAX);
 	for (int i = 0; i < MODEL_CGROUPS; i++) {
 		struct meter *cgroup = &self->crowd.cgroups[i];
@@ -282,15 +285,15 @@ FIXTURE_TEARDOWN_PARENT(model)
 		EXPECT_EQ(0, meter_limit(cgroup, DEV, "hca_object=max"));
 		EXPECT_EQ(0, wait_until(remove_cgroup, cgroup->cgroup));
 	}
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 }
 
 static int spawn(struct crowd *crowd, const struct dev *dev, int proc)
 {
 	struct birth birth = { proc, dev, &crowd->cgroups[model_cgroup(proc)] };
 
-	return proc_serve(&crowd->procs[proc]) ?:
-	       proc_call(&crowd->procs[proc], join, &birth, sizeof(birth), &crowd->mailbox);
+	return TRY(proc_serve(&crowd->procs[proc])) ?:
+	       TRY(proc_call(&crowd->procs[proc], join, &birth, sizeof(birth), &crowd->mailbox));
 }
 
 static long charge_of(const struct meter *cgroup, const struct dev *dev)

@@ -19,7 +19,7 @@ FIXTURE(traffic) {
 	void *creator_map;
 };
 
-SHARE_VARIANTS(traffic);
+ALL_VARIANTS(traffic);
 
 static void set_up(struct __test_metadata *_metadata, struct _test_data_traffic *self,
 		   const struct dev *dev)
@@ -31,8 +31,7 @@ static void set_up(struct __test_metadata *_metadata, struct _test_data_traffic 
 	ASSERT_NE(NULL, self->creator_map);
 	ASSERT_EQ(0, peer_start(&self->peer, dev, LARGE));
 	ASSERT_EQ(0, holder_spawn(&creator, dev));
-	ASSERT_EQ(0, holder_register(&creator, self->creator_map, POOL_SIZE, ACCESS_ALL));
-	fd = holder_export(&creator);
+	fd = holder_share(&creator, self->creator_map, POOL_SIZE, ACCESS_ALL);
 	ASSERT_LE(0, fd);
 	ASSERT_EQ(0, proc_wait(&creator.proc));
 
@@ -54,13 +53,13 @@ static void set_up(struct __test_metadata *_metadata, struct _test_data_traffic 
 
 FIXTURE_SETUP(traffic)
 {
-	SHARE_SETUP();
+	TARGET_SETUP();
 	set_up(_metadata, self, DEV);
 }
 
 FIXTURE_TEARDOWN_PARENT(traffic)
 {
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 }
 
 static const struct transfer {
@@ -97,9 +96,13 @@ static int move(struct _test_data_traffic *self, const struct transfer *t, struc
 	if (t->opcode != IBV_WR_SEND)
 		return t->by_peer ? peer_do(peer, &by_peer) : conn_do(conn, &by_us);
 	if (t->by_peer)
-		ret = conn_post_recv(conn, pool) ?: peer_do(peer, &by_peer) ?: conn_wait(conn, &wc);
+		ret = TRY(conn_post_recv(conn, pool)) ?:
+		      TRY(peer_do(peer, &by_peer)) ?:
+		      conn_wait(conn, &wc);
 	else
-		ret = peer_post_recv(peer, theirs) ?: conn_do(conn, &by_us) ?: peer_wait(peer, &wc);
+		ret = TRY(peer_post_recv(peer, theirs)) ?:
+		      TRY(conn_do(conn, &by_us)) ?:
+		      peer_wait(peer, &wc);
 	return ret ?: (wc.byte_len == pool.length ? 0 : -EMSGSIZE);
 }
 
@@ -176,7 +179,7 @@ TEST_F(traffic, importer_may_map_the_pool_elsewhere)
 TEST_F(traffic, shared_key_fails_in_another_pd)
 {
 	struct holder *h = &self->importer;
-	struct ibv_pd *pds[] = { ibv_alloc_pd(h->context), rdma_share_alloc_pd(h->context) };
+	struct ibv_pd *pds[] = { ibv_alloc_pd(h->context), share_alloc_pd(h->context) };
 	struct peer *peer = &self->peer;
 	const uint64_t secret = 0x5ec2e7;
 	uint64_t seen;
@@ -202,17 +205,17 @@ FIXTURE(ib_traffic) {
 	struct _test_data_traffic t;
 };
 
-SHARE_IB_VARIANTS(ib_traffic);
+IB_VARIANTS(ib_traffic);
 
 FIXTURE_SETUP(ib_traffic)
 {
-	SHARE_SETUP();
+	TARGET_SETUP();
 	set_up(_metadata, &self->t, DEV);
 }
 
 FIXTURE_TEARDOWN_PARENT(ib_traffic)
 {
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 }
 
 TEST_F(ib_traffic, atomics_use_imported_keys)
@@ -270,8 +273,9 @@ static int send_datagram(struct conn *from, struct ibv_sge sge, uint32_t qpn)
 
 	if (!wr.wr.ud.ah)
 		return -errno;
-	return ibv_post_send(from->qp, &wr, &bad) ?: conn_wait(from, NULL) ?:
-	       ibv_destroy_ah(wr.wr.ud.ah);
+	return TRY(ibv_post_send(from->qp, &wr, &bad)) ?:
+	       TRY(conn_wait(from, NULL)) ?:
+	       TRY(ibv_destroy_ah(wr.wr.ud.ah));
 }
 
 /* These two run in the peer, which sends back the datagram that it gets. */
@@ -292,7 +296,7 @@ static PROC_FN(echo_listen, arg, fd)
 	if (!mr)
 		return -errno;
 	echo->sge = (struct ibv_sge){ (uintptr_t)buf, sizeof(buf), mr->lkey };
-	return conn_open_ud(&echo->conn, pd) ?: conn_post_recv(&echo->conn, echo->sge);
+	return TRY(conn_open_ud(&echo->conn, pd)) ?: TRY(conn_post_recv(&echo->conn, echo->sge));
 }
 
 static PROC_FN(echo_answer, arg, fd)
@@ -301,7 +305,8 @@ static PROC_FN(echo_answer, arg, fd)
 	struct ibv_sge payload = { echo->sge.addr + GRH, DATAGRAM, echo->sge.lkey };
 	struct ibv_wc wc;
 
-	return conn_wait(&echo->conn, &wc) ?: send_datagram(&echo->conn, payload, wc.src_qp);
+	return TRY(conn_wait(&echo->conn, &wc)) ?:
+	       TRY(send_datagram(&echo->conn, payload, wc.src_qp));
 }
 
 TEST_F(ib_traffic, datagrams_use_imported_keys)

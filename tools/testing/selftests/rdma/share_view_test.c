@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A peer reaches all of a view and nothing else, with just the view's rights. */
+#include "lib/view.h"
 #include "share_fixture.h"
 
 #define SIZE (16 * PAGE)
@@ -18,7 +19,7 @@ FIXTURE(view) {
 	struct holder viewer;
 };
 
-SHARE_VARIANTS(view);
+ALL_VARIANTS(view);
 
 static void use_pool(struct __test_metadata *_metadata, struct _test_data_view *self, size_t size,
 		     unsigned int memfd_flags)
@@ -32,14 +33,13 @@ static void use_pool(struct __test_metadata *_metadata, struct _test_data_view *
 
 FIXTURE_SETUP(view)
 {
-	SHARE_SETUP();
+	TARGET_SETUP();
 	/* In a private PD, libmlx5 would take a short receive's IOVA for a pointer. */
 	ASSERT_EQ(0, setenv("MLX5_SCATTER_TO_CQE", "0", 1));
 	ASSERT_EQ(0, peer_start(&self->peer, DEV, PEER_SIZE));
 	use_pool(_metadata, self, SIZE, 0);
 	holder_init(&self->owner, DEV);
-	ASSERT_EQ(0, holder_register(&self->owner, self->pool, SIZE, ACCESS_ALL));
-	self->fd = holder_export(&self->owner);
+	self->fd = holder_share(&self->owner, self->pool, SIZE, ACCESS_ALL);
 	ASSERT_LE(0, self->fd);
 
 	holder_init(&self->viewer, DEV);
@@ -51,7 +51,7 @@ FIXTURE_SETUP(view)
 
 FIXTURE_TEARDOWN_PARENT(view)
 {
-	SHARE_TEARDOWN();
+	TARGET_TEARDOWN();
 	if (self->huge_pages)
 		EXPECT_EQ(0, mem_add_huge_pages(-self->huge_pages));
 }
@@ -64,16 +64,16 @@ static void use_parent(struct __test_metadata *_metadata, struct _test_data_view
 					     self->size - offset - 1, iova, ACCESS_ALL);
 
 	ASSERT_NE(NULL, mr);
-	self->fd = rdma_share_export_mr(mr);
+	self->fd = share_export_mr(mr);
 	ASSERT_LE(0, self->fd);
 }
 
-static int make_view(struct _test_data_view *self, int fd, const struct rdma_share_range *range,
-		     const uint64_t *iova)
+static int make_view(struct _test_data_view *self, int fd,
+		     const struct ib_uverbs_share_range *range, const uint64_t *iova)
 {
 	struct holder *v = &self->viewer;
 
-	v->mr = rdma_share_view_mr(v->pd, fd, range, iova, &v->info);
+	v->mr = share_view_mr(v->pd, fd, range, iova, &v->info);
 	return v->mr ? holder_connect(v, &self->peer) : -errno;
 }
 
@@ -107,7 +107,7 @@ static bool reaches(struct _test_data_view *self, uint8_t *mem, uint64_t offset,
 
 	mem += offset;
 	memcpy(self->copy, self->pool, self->size);
-	ret = peer_check_read(&self->peer, addr, v->mr->rkey, mem, length) ?:
+	ret = TRY(peer_check_read(&self->peer, addr, v->mr->rkey, mem, length)) ?:
 	      peer_check_write(&self->peer, addr, v->mr->rkey, mem, length);
 	memcpy(self->copy + (mem - self->pool), mem, length);
 	if (ret)
@@ -168,7 +168,7 @@ static void check_bounds(struct __test_metadata *_metadata, struct _test_data_vi
 static void check_view(struct __test_metadata *_metadata, struct _test_data_view *self,
 		       uint8_t *parent, uint64_t offset, uint64_t length, const uint64_t *iova)
 {
-	struct rdma_share_range range = { offset, length, ACCESS_RW };
+	struct ib_uverbs_share_range range = { offset, length, ACCESS_RW, 0 };
 	uint8_t *mem = parent + offset;
 
 	ASSERT_EQ(0, make_view(self, self->fd, &range, iova));
@@ -216,7 +216,7 @@ TEST_F(view, bounds_hold_across_huge_pages)
 
 TEST_F(view, bounds_hold_in_the_parents_own_pd)
 {
-	self->viewer.pd = rdma_share_import_pd(self->viewer.context, self->fd);
+	self->viewer.pd = share_import_pd(self->viewer.context, self->fd);
 	ASSERT_NE(NULL, self->viewer.pd);
 	check_view(_metadata, self, self->pool, PAGE + 8, PAGE,
 		   &(uint64_t){ (uintptr_t)self->pool + PAGE + 8 });
@@ -224,9 +224,9 @@ TEST_F(view, bounds_hold_in_the_parents_own_pd)
 
 TEST_F(view, bounds_hold_within_a_grant)
 {
-	const struct rdma_share_range grant = { 2 * PAGE + 100, 3 * PAGE, ACCESS_RW };
+	const struct ib_uverbs_share_range grant = { 2 * PAGE + 100, 3 * PAGE, ACCESS_RW, 0 };
 
-	self->fd = rdma_share_grant_mr(self->owner.mr, &grant);
+	self->fd = share_grant_mr(self->owner.mr, &grant);
 	ASSERT_EQ(0, make_view(self, self->fd, NULL, NULL));
 	EXPECT_EQ(ACCESS_RW, self->viewer.info.access);
 	check_bounds(_metadata, self, self->pool + grant.offset, grant.length, 100);
@@ -290,8 +290,8 @@ static void check_each_right(struct __test_metadata *_metadata, struct _test_dat
 
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
 		/* An optional flag is accepted, and adds nothing. */
-		struct rdma_share_range range = {
-			PAGE, PAGE, rights[i] | IBV_ACCESS_RELAXED_ORDERING
+		struct ib_uverbs_share_range range = {
+			PAGE, PAGE, rights[i] | IBV_ACCESS_RELAXED_ORDERING, 0
 		};
 
 		ASSERT_EQ(0, make_view(self, self->fd, &range, NULL));
@@ -306,18 +306,18 @@ TEST_F(view, each_right_is_enforced)
 
 TEST_F(view, each_right_is_enforced_in_the_parents_own_pd)
 {
-	self->viewer.pd = rdma_share_import_pd(self->viewer.context, self->fd);
+	self->viewer.pd = share_import_pd(self->viewer.context, self->fd);
 	ASSERT_NE(NULL, self->viewer.pd);
 	check_each_right(_metadata, self, DEV);
 }
 
 TEST_F(view, read_only_grant_gives_a_read_only_view)
 {
-	const struct rdma_share_range grant = { PAGE, PAGE, ACCESS_READ };
+	const struct ib_uverbs_share_range grant = { PAGE, PAGE, ACCESS_READ, 0 };
 	struct op send = { .opcode = IBV_WR_SEND, .local = peer_sge(&self->peer, 8) };
 	struct holder *v = &self->viewer;
 
-	ASSERT_EQ(0, make_view(self, rdma_share_grant_mr(self->owner.mr, &grant), NULL, NULL));
+	ASSERT_EQ(0, make_view(self, share_grant_mr(self->owner.mr, &grant), NULL, NULL));
 	check_rights(_metadata, self, DEV, ACCESS_READ);
 
 	/* Nor is it a receive buffer. */
@@ -342,8 +342,8 @@ TEST_F(view, keys_stay_in_their_own_pds)
 
 TEST_F(view, pins_nothing_and_keeps_its_parent)
 {
-	const struct rdma_share_range grant = { PAGE, PAGE, ACCESS_RW };
-	int fd = rdma_share_grant_mr(self->owner.mr, &grant);
+	const struct ib_uverbs_share_range grant = { PAGE, PAGE, ACCESS_RW, 0 };
+	int fd = share_grant_mr(self->owner.mr, &grant);
 	struct holder *v = &self->viewer;
 	struct usage expected;
 

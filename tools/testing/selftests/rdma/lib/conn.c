@@ -114,7 +114,7 @@ static int open_end(struct conn *c, struct ibv_pd *pd, enum ibv_qp_type type)
 		.iwarp = pd->context->device->transport_type == IBV_TRANSPORT_IWARP,
 		.cm_fd = -1,
 	};
-	ret = find_address(c, pd->context) ?: create_qp(c, pd, type);
+	ret = TRY(find_address(c, pd->context)) ?: TRY(create_qp(c, pd, type));
 	if (!ret && c->iwarp) {
 		c->cm_fd = iwcm_open();
 		ret = c->cm_fd < 0 ? c->cm_fd : 0;
@@ -135,8 +135,9 @@ int conn_open_ud(struct conn *c, struct ibv_pd *pd)
 	struct ibv_qp_attr rts = { .qp_state = IBV_QPS_RTS };
 	int ret;
 
-	ret = open_end(c, pd, IBV_QPT_UD) ?: -ibv_modify_qp(c->qp, &rtr, IBV_QP_STATE) ?:
-	      -ibv_modify_qp(c->qp, &rts, IBV_QP_STATE | IBV_QP_SQ_PSN);
+	ret = TRY(open_end(c, pd, IBV_QPT_UD)) ?:
+	      TRY(-ibv_modify_qp(c->qp, &rtr, IBV_QP_STATE)) ?:
+	      TRY(-ibv_modify_qp(c->qp, &rts, IBV_QP_STATE | IBV_QP_SQ_PSN));
 	if (ret)
 		conn_close(c);
 	return ret;
@@ -203,7 +204,7 @@ int conn_answer(struct conn *c, const struct conn_addr *remote)
 {
 	if (!c->iwarp)
 		return move_to_rts(c, remote);
-	return iwcm_accept(c->cm_fd, c->addr.qpn, READ_DEPTH) ?: conn_ready(c);
+	return TRY(iwcm_accept(c->cm_fd, c->addr.qpn, READ_DEPTH)) ?: TRY(conn_ready(c));
 }
 
 int conn_ready(struct conn *c)
@@ -213,14 +214,16 @@ int conn_ready(struct conn *c)
 
 int conn_pair(struct conn *a, struct conn *b)
 {
-	return conn_listen(b) ?: conn_dial(a, &b->addr) ?:
-	       conn_answer(b, &a->addr) ?: conn_ready(a);
+	return TRY(conn_listen(b)) ?:
+	       TRY(conn_dial(a, &b->addr)) ?:
+	       TRY(conn_answer(b, &a->addr)) ?:
+	       TRY(conn_ready(a));
 }
 
 static int exchange(struct conn *c, int sock, struct conn_addr *remote)
 {
-	return msg_send(sock, &c->addr, sizeof(c->addr), -1) ?:
-	       msg_recv(sock, remote, sizeof(*remote), NULL);
+	return TRY(msg_send(sock, &c->addr, sizeof(c->addr), -1)) ?:
+	       TRY(msg_recv(sock, remote, sizeof(*remote), NULL));
 }
 
 int conn_connect(struct conn *c, int sock, bool active)
@@ -229,11 +232,15 @@ int conn_connect(struct conn *c, int sock, bool active)
 	int ret;
 
 	if (active)
-		ret = exchange(c, sock, &remote) ?: conn_dial(c, &remote) ?: conn_ready(c);
+		ret = TRY(exchange(c, sock, &remote)) ?:
+		      TRY(conn_dial(c, &remote)) ?:
+		      TRY(conn_ready(c));
 	else
-		ret = conn_listen(c) ?: exchange(c, sock, &remote) ?: conn_answer(c, &remote);
+		ret = TRY(conn_listen(c)) ?:
+		      TRY(exchange(c, sock, &remote)) ?:
+		      TRY(conn_answer(c, &remote));
 	/* Neither end may send before the other is ready. */
-	return ret ?: exchange(c, sock, &remote);
+	return ret ?: TRY(exchange(c, sock, &remote));
 }
 
 static int post(struct conn *c, const struct op *op, struct ibv_send_wr *next)
@@ -314,7 +321,7 @@ int conn_do(struct conn *c, const struct op *op)
 	};
 
 	if (!c->iwarp || op->opcode != IBV_WR_RDMA_WRITE)
-		return conn_post(c, op) ?: conn_wait(c, NULL);
+		return TRY(conn_post(c, op)) ?: conn_wait(c, NULL);
 	/* Post both at once: siw never completes what is posted after a hang-up. */
-	return post(c, op, &flush) ?: conn_wait(c, NULL) ?: conn_wait(c, NULL);
+	return TRY(post(c, op, &flush)) ?: TRY(conn_wait(c, NULL)) ?: conn_wait(c, NULL);
 }

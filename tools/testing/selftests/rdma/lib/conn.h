@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* RC connections between two QPs on port 1 of one device, in any PDs. */
-#ifndef SHARE_LIB_CONN_H
-#define SHARE_LIB_CONN_H
+#ifndef RDMA_LIB_CONN_H
+#define RDMA_LIB_CONN_H
 
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
@@ -75,4 +75,4 @@ int conn_wait(struct conn *c, struct ibv_wc *wc);
  */
 int conn_do(struct conn *c, const struct op *op);
 
-#endif /* SHARE_LIB_CONN_H */
+#endif /* RDMA_LIB_CONN_H */

@@ -47,7 +47,7 @@ static int plug(struct dev *dev, const char *driver, const char *link)
 	struct dev new;
 	int ret;
 
-	ret = nldev_link_add(link, driver, link) ?: dev_find(&new, link);
+	ret = TRY(nldev_link_add(link, driver, link)) ?: TRY(dev_find(&new, link));
 	if (ret)
 		return ret;
 	strcpy(new.link, link);
@@ -63,7 +63,7 @@ int dev_create(struct dev *dev, const char *driver)
 	do {
 		if (++n > MAX_LINKS)
 			return -ENOSPC;
-		snprintf(link, sizeof(link), "share%d", n);
+		snprintf(link, sizeof(link), "rdmatest%d", n);
 	} while (if_nametoindex(link));
 	/* RFC 2544 sets this range aside for tests. */
 	snprintf(addr, sizeof(addr), "198.18.%d.1/24", n);
@@ -71,7 +71,7 @@ int dev_create(struct dev *dev, const char *driver)
 	ret = RUN("ip", "link", "add", link, "up", "type", "dummy");
 	if (ret)
 		return ret;
-	ret = RUN("ip", "address", "add", addr, "dev", link) ?: plug(dev, driver, link);
+	ret = TRY(RUN("ip", "address", "add", addr, "dev", link)) ?: TRY(plug(dev, driver, link));
 	if (ret)
 		RUN("ip", "link", "del", link);
 	return ret;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Finding RDMA devices, and making rxe and siw ones. */
-#ifndef SHARE_LIB_DEV_H
-#define SHARE_LIB_DEV_H
+#ifndef RDMA_LIB_DEV_H
+#define RDMA_LIB_DEV_H
 
 #include <infiniband/verbs.h>
 #include <net/if.h>
@@ -39,4 +39,4 @@ int dev_put(struct dev *dev);
 int dev_unplug(const struct dev *dev);
 int dev_replug(struct dev *dev);
 
-#endif /* SHARE_LIB_DEV_H */
+#endif /* RDMA_LIB_DEV_H */

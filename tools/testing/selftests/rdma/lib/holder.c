@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "holder.h"
+#include "util.h"
 
 /* What each on_*() gets, in the holder's process. It owns the fd passed in. */
 struct request {
@@ -18,25 +19,28 @@ struct request {
 			size_t size;
 			unsigned int access;
 		};
-		struct rdma_share_range range;
 		struct conn_addr remote;
 	};
 };
 
-/* Returns the fd that @fn made, if it made one. */
-static int call(struct holder *h, proc_fn fn, struct request req, int in)
+int holder_call(struct holder *h, proc_fn fn, struct holder *request, size_t size, int in)
 {
 	int fd = in, ret;
 
-	req.h = *h;
+	*request = *h;
 	if (h->proc.pid) {
-		ret = proc_call(&h->proc, fn, &req, sizeof(req), &fd);
+		ret = proc_call(&h->proc, fn, request, size, &fd);
 	} else {
 		fd = fcntl(in, F_DUPFD_CLOEXEC, 0);
-		ret = fn(&req, &fd);
+		ret = fn(request, &fd);
 	}
-	*h = req.h;
+	*h = *request;
 	return ret ?: (in < 0 && fd >= 0 ? fd : 0);
+}
+
+static int call(struct holder *h, proc_fn fn, struct request req, int in)
+{
+	return holder_call(h, fn, &req.h, sizeof(req), in);
 }
 
 void holder_init(struct holder *h, const struct dev *dev)
@@ -62,14 +66,14 @@ int holder_drop_privileges(struct holder *h, uid_t uid, rlim_t memlock)
 	return call(h, on_drop_privileges, (struct request){ .uid = uid, .memlock = memlock }, -1);
 }
 
-static struct ibv_context *context_of(struct holder *h)
+struct ibv_context *holder_context(struct holder *h)
 {
 	if (!h->context)
 		h->context = ibv_open_device(h->ibv);
 	return h->context;
 }
 
-static int set_mr(struct holder *h, struct ibv_mr *mr)
+int holder_set_mr(struct holder *h, struct ibv_mr *mr)
 {
 	if (!mr)
 		return -errno;
@@ -84,10 +88,14 @@ static PROC_FN(on_register, arg, fd)
 	struct request *req = arg;
 	struct holder *h = &req->h;
 
-	if (!h->pd && context_of(h))
-		h->pd = rdma_share_alloc_pd(h->context);
-	h->info = (struct rdma_share_mr_info){ (uintptr_t)req->buf, req->size, req->access };
-	return set_mr(h, h->pd ? ibv_reg_mr(h->pd, req->buf, req->size, req->access) : NULL);
+	if (!h->pd && holder_context(h))
+		h->pd = share_alloc_pd(h->context);
+	h->info = (struct ib_uverbs_share_mr_info){
+		.iova = (uintptr_t)req->buf,
+		.length = req->size,
+		.access = req->access,
+	};
+	return holder_set_mr(h, h->pd ? ibv_reg_mr(h->pd, req->buf, req->size, req->access) : NULL);
 }
 
 int holder_register(struct holder *h, void *buf, size_t size, unsigned int access)
@@ -101,13 +109,18 @@ static PROC_FN(on_export, arg, fd)
 {
 	struct request *req = arg;
 
-	*fd = rdma_share_export_mr(req->h.mr);
-	return *fd < 0 ? -errno : 0;
+	*fd = share_export_mr(req->h.mr);
+	return *fd < 0 ? *fd : 0;
 }
 
 int holder_export(struct holder *h)
 {
 	return call(h, on_export, (struct request){}, -1);
+}
+
+int holder_share(struct holder *h, void *buf, size_t size, unsigned int access)
+{
+	return TRY(holder_register(h, buf, size, access)) ?: holder_export(h);
 }
 
 static PROC_FN(on_context_fd, arg, fd)
@@ -128,9 +141,9 @@ static PROC_FN(on_import, arg, fd)
 	struct holder *h = &((struct request *)arg)->h;
 	int ret;
 
-	if (!h->pd && context_of(h))
-		h->pd = rdma_share_import_pd(h->context, *fd);
-	ret = set_mr(h, h->pd ? rdma_share_import_mr(h->pd, *fd, &h->info) : NULL);
+	if (!h->pd && holder_context(h))
+		h->pd = share_import_pd(h->context, *fd);
+	ret = holder_set_mr(h, h->pd ? share_import_mr(h->pd, *fd, &h->info) : NULL);
 	close(*fd);
 	return ret;
 }
@@ -138,29 +151,6 @@ static PROC_FN(on_import, arg, fd)
 int holder_import(struct holder *h, int fd)
 {
 	return call(h, on_import, (struct request){}, fd);
-}
-
-static PROC_FN(on_view, arg, fd)
-{
-	struct request *req = arg;
-	struct rdma_share_range *range = req->range.length ? &req->range : NULL;
-	struct holder *h = &req->h;
-	int ret;
-
-	if (!h->pd && context_of(h))
-		h->pd = ibv_alloc_pd(h->context);
-	ret = set_mr(h, h->pd ? rdma_share_view_mr(h->pd, *fd, range, NULL, &h->info) : NULL);
-	close(*fd);
-	return ret;
-}
-
-int holder_view(struct holder *h, int fd, const struct rdma_share_range *range)
-{
-	struct request req = {};
-
-	if (range)
-		req.range = *range;
-	return call(h, on_view, req, fd);
 }
 
 static PROC_FN(on_keep, arg, fd)
@@ -201,7 +191,9 @@ static PROC_FN(on_dial, arg, fd)
 	struct request *req = arg;
 	struct conn *c = &req->h.conn;
 
-	return conn_close(c) ?: conn_open(c, req->h.pd) ?: conn_dial(c, &req->remote);
+	return TRY(conn_close(c)) ?:
+	       TRY(conn_open(c, req->h.pd)) ?:
+	       TRY(conn_dial(c, &req->remote));
 }
 
 static PROC_FN(on_ready, arg, fd)
@@ -213,13 +205,15 @@ int holder_connect(struct holder *h, struct peer *peer)
 {
 	struct request req = {};
 
-	return peer_listen(peer, &req.remote) ?: call(h, on_dial, req, -1) ?:
-	       peer_answer(peer, &h->conn.addr) ?: call(h, on_ready, req, -1);
+	return TRY(peer_listen(peer, &req.remote)) ?:
+	       TRY(call(h, on_dial, req, -1)) ?:
+	       TRY(peer_answer(peer, &h->conn.addr)) ?:
+	       TRY(call(h, on_ready, req, -1));
 }
 
 int holder_check(struct holder *h, struct peer *peer, const void *mem)
 {
-	return holder_connect(h, peer) ?:
-	       peer_check_read(peer, h->info.iova, h->copy.rkey, mem, h->info.length) ?:
+	return TRY(holder_connect(h, peer)) ?:
+	       TRY(peer_check_read(peer, h->info.iova, h->copy.rkey, mem, h->info.length)) ?:
 	       peer_check_write(peer, h->info.iova, h->copy.rkey, mem, h->info.length);
 }

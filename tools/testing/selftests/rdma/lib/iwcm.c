@@ -33,8 +33,8 @@ static int expect_event(int fd, uint32_t event, uint32_t *id)
 	struct rdma_ucm_get_event get = { .response = (uintptr_t)&resp };
 	int ret;
 
-	ret = wait_readable(fd) ?:
-	      command(fd, RDMA_USER_CM_CMD_GET_EVENT, &get, sizeof(get), sizeof(resp));
+	ret = TRY(wait_readable(fd)) ?:
+	      TRY(command(fd, RDMA_USER_CM_CMD_GET_EVENT, &get, sizeof(get), sizeof(resp)));
 	if (ret)
 		return ret;
 	if (id)
@@ -85,9 +85,9 @@ int iwcm_listen(int fd, struct sockaddr_in *addr)
 	listen.id = bind.id;
 	query.id = bind.id;
 	memcpy(&bind.addr, addr, sizeof(*addr));
-	ret = command(fd, RDMA_USER_CM_CMD_BIND_IP, &bind, sizeof(bind), 0) ?:
-	      command(fd, RDMA_USER_CM_CMD_LISTEN, &listen, sizeof(listen), 0) ?:
-	      command(fd, RDMA_USER_CM_CMD_QUERY, &query, sizeof(query), sizeof(bound));
+	ret = TRY(command(fd, RDMA_USER_CM_CMD_BIND_IP, &bind, sizeof(bind), 0)) ?:
+	      TRY(command(fd, RDMA_USER_CM_CMD_LISTEN, &listen, sizeof(listen), 0)) ?:
+	      TRY(command(fd, RDMA_USER_CM_CMD_QUERY, &query, sizeof(query), sizeof(bound)));
 	if (!ret)
 		memcpy(addr, &bound.src_addr, sizeof(*addr));
 	return ret;
@@ -108,19 +108,19 @@ int iwcm_connect(int fd, const struct sockaddr_in *src, const struct sockaddr_in
 	connect.id = addr.id;
 	memcpy(&addr.src_addr, src, sizeof(*src));
 	memcpy(&addr.dst_addr, dst, sizeof(*dst));
-	return command(fd, RDMA_USER_CM_CMD_RESOLVE_IP, &addr, sizeof(addr), 0) ?:
-	       expect_event(fd, EVENT_ADDR_RESOLVED, NULL) ?:
-	       command(fd, RDMA_USER_CM_CMD_RESOLVE_ROUTE, &route, sizeof(route), 0) ?:
-	       expect_event(fd, EVENT_ROUTE_RESOLVED, NULL) ?:
-	       command(fd, RDMA_USER_CM_CMD_CONNECT, &connect, sizeof(connect), 0);
+	return TRY(command(fd, RDMA_USER_CM_CMD_RESOLVE_IP, &addr, sizeof(addr), 0)) ?:
+	       TRY(expect_event(fd, EVENT_ADDR_RESOLVED, NULL)) ?:
+	       TRY(command(fd, RDMA_USER_CM_CMD_RESOLVE_ROUTE, &route, sizeof(route), 0)) ?:
+	       TRY(expect_event(fd, EVENT_ROUTE_RESOLVED, NULL)) ?:
+	       TRY(command(fd, RDMA_USER_CM_CMD_CONNECT, &connect, sizeof(connect), 0));
 }
 
 int iwcm_accept(int fd, uint32_t qpn, uint8_t depth)
 {
 	struct rdma_ucm_accept accept = { .uid = 1, .conn_param = conn_param(qpn, depth) };
 
-	return expect_event(fd, EVENT_CONNECT_REQUEST, &accept.id) ?:
-	       command(fd, RDMA_USER_CM_CMD_ACCEPT, &accept, sizeof(accept), 0);
+	return TRY(expect_event(fd, EVENT_CONNECT_REQUEST, &accept.id)) ?:
+	       TRY(command(fd, RDMA_USER_CM_CMD_ACCEPT, &accept, sizeof(accept), 0));
 }
 
 int iwcm_wait_established(int fd)

@@ -4,8 +4,8 @@
  * own and keeps them across fork(), where they would upset every count and
  * delay device removal, so this talks to the kernel's CM itself.
  */
-#ifndef SHARE_LIB_IWCM_H
-#define SHARE_LIB_IWCM_H
+#ifndef RDMA_LIB_IWCM_H
+#define RDMA_LIB_IWCM_H
 
 #include <netinet/in.h>
 #include <stdint.h>
@@ -19,4 +19,4 @@ int iwcm_connect(int fd, const struct sockaddr_in *src, const struct sockaddr_in
 int iwcm_accept(int fd, uint32_t qpn, uint8_t depth);
 int iwcm_wait_established(int fd);
 
-#endif /* SHARE_LIB_IWCM_H */
+#endif /* RDMA_LIB_IWCM_H */

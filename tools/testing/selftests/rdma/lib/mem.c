@@ -53,11 +53,29 @@ int mem_add_huge_pages(long count)
 	long before, after;
 	int ret;
 
-	ret = file_number(NR_HUGEPAGES, "", &before) ?:
-	      file_printf(NR_HUGEPAGES, "%ld", before + count) ?:
-	      file_number(NR_HUGEPAGES, "", &after);
+	ret = TRY(file_number(NR_HUGEPAGES, "", &before)) ?:
+	      TRY(file_printf(NR_HUGEPAGES, "%ld", before + count)) ?:
+	      TRY(file_number(NR_HUGEPAGES, "", &after));
 	if (ret || count < 0 || after == before + count)
 		return ret;
 	file_printf(NR_HUGEPAGES, "%ld", before);
 	return -ENOMEM;
+}
+
+void *mem_map_repeated(size_t size)
+{
+	size_t huge = mem_huge_page_size();
+	char *start = mmap(NULL, size + huge, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int fd;
+
+	if (start == MAP_FAILED || !mem_map(huge, MFD_HUGETLB, &fd))
+		return NULL;
+	start += -(uintptr_t)start % huge;
+	for (size_t at = 0; start && at < size; at += huge) {
+		if (mmap(start + at, huge, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED,
+			 fd, 0) == MAP_FAILED)
+			start = NULL;
+	}
+	close(fd);
+	return start;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Memory to register, and bytes to tell one part of it from another. */
-#ifndef SHARE_LIB_MEM_H
-#define SHARE_LIB_MEM_H
+#ifndef RDMA_LIB_MEM_H
+#define RDMA_LIB_MEM_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -18,5 +18,7 @@ void mem_fill(void *buf, size_t size, uint64_t seed);
 size_t mem_huge_page_size(void);
 /* Grows or shrinks the kernel's pool by exactly @count huge pages, or fails. */
 int mem_add_huge_pages(long count);
+/* One huge page mapped over and over, so that any @size takes no more memory. */
+void *mem_map_repeated(size_t size);
 
-#endif /* SHARE_LIB_MEM_H */
+#endif /* RDMA_LIB_MEM_H */

@@ -2,7 +2,6 @@
 /* The rules of Documentation/infiniband/user_share.rst, one call a function. */
 #include <errno.h>
 #include <string.h>
-#include <rdma/ib_user_ioctl_verbs.h>
 
 #include "model.h"
 
@@ -135,7 +134,7 @@ static int check_child(const struct model *m, const struct model_call *c)
 	return check_room(m, c, 1) ?: check_handle(m, c, MODEL_PD);
 }
 
-/* An ioctl goes by the order of its attributes, where raw.c has the PD first. */
+/* An ioctl goes by the order of its attributes, where ours have the PD first. */
 static int check_import(const struct model *m, const struct model_call *c)
 {
 	const struct model_fd *fd = &m->fds[c->proc][c->fd];

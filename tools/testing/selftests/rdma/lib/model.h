@@ -4,11 +4,12 @@
  * call and keeps no count: an object lives while a holder can reach it, and
  * every charge is a sum over what lives.
  */
-#ifndef SHARE_LIB_MODEL_H
-#define SHARE_LIB_MODEL_H
+#ifndef RDMA_LIB_MODEL_H
+#define RDMA_LIB_MODEL_H
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_share.h>
 
 #include "stress.h"
@@ -128,4 +129,4 @@ unsigned int model_pins(const struct model *m);
 unsigned int model_vm_pin(const struct model *m, int proc);
 unsigned int model_charge(const struct model *m, int cgroup);
 
-#endif /* SHARE_LIB_MODEL_H */
+#endif /* RDMA_LIB_MODEL_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What rdma(8) does, without the cost of running it. */
-#ifndef SHARE_LIB_NLDEV_H
-#define SHARE_LIB_NLDEV_H
+#ifndef RDMA_LIB_NLDEV_H
+#define RDMA_LIB_NLDEV_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,4 +23,4 @@ int nldev_move(uint32_t index, int netns_fd);
 int nldev_get_netns_shared(bool *shared);
 int nldev_set_netns_shared(bool shared);
 
-#endif /* SHARE_LIB_NLDEV_H */
+#endif /* RDMA_LIB_NLDEV_H */

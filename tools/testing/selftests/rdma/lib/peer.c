@@ -5,6 +5,7 @@
 
 #include "mem.h"
 #include "peer.h"
+#include "util.h"
 
 /* These two, and the on_*() functions, are in the peer's process. */
 static struct ibv_pd *peer_pd;
@@ -34,8 +35,9 @@ static PROC_FN(on_start, arg, fd)
 
 static PROC_FN(on_listen, addr, fd)
 {
-	int ret = conn_close(&peer_conn) ?: conn_open(&peer_conn, peer_pd) ?:
-		  conn_listen(&peer_conn);
+	int ret = TRY(conn_close(&peer_conn)) ?:
+		  TRY(conn_open(&peer_conn, peer_pd)) ?:
+		  TRY(conn_listen(&peer_conn));
 
 	*(struct conn_addr *)addr = peer_conn.addr;
 	return ret;
@@ -105,8 +107,11 @@ int peer_connect(struct peer *peer, struct conn *c, struct ibv_pd *pd)
 	struct conn_addr addr = {};
 	int ret;
 
-	ret = conn_open(c, pd) ?: peer_listen(peer, &addr) ?: conn_dial(c, &addr) ?:
-	      peer_answer(peer, &c->addr) ?: conn_ready(c);
+	ret = TRY(conn_open(c, pd)) ?:
+	      TRY(peer_listen(peer, &addr)) ?:
+	      TRY(conn_dial(c, &addr)) ?:
+	      TRY(peer_answer(peer, &c->addr)) ?:
+	      TRY(conn_ready(c));
 	if (ret)
 		conn_close(c);
 	return ret;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* An ordinary verbs program, in a process of its own with a private PD. */
-#ifndef SHARE_LIB_PEER_H
-#define SHARE_LIB_PEER_H
+#ifndef RDMA_LIB_PEER_H
+#define RDMA_LIB_PEER_H
 
 #include "conn.h"
 #include "dev.h"
@@ -56,4 +56,4 @@ int peer_check_read(struct peer *peer, uint64_t addr, uint32_t rkey, const void 
 int peer_check_write(struct peer *peer, uint64_t addr, uint32_t rkey, const void *mem,
 		     uint32_t length);
 
-#endif /* SHARE_LIB_PEER_H */
+#endif /* RDMA_LIB_PEER_H */

@@ -70,7 +70,7 @@ static int msg_recv_blocking(int sock, void *buf, size_t size, int *fd)
 
 int msg_recv(int sock, void *buf, size_t size, int *fd)
 {
-	return wait_readable(sock) ?: msg_recv_blocking(sock, buf, size, fd);
+	return TRY(wait_readable(sock)) ?: TRY(msg_recv_blocking(sock, buf, size, fd));
 }
 
 int proc_start(struct proc *p, int (*fn)(int sock, void *arg), void *arg)
@@ -88,7 +88,7 @@ int proc_start(struct proc *p, int (*fn)(int sock, void *arg), void *arg)
 		dup2(socks[1], CHILD_SOCK);
 		fcntl(CHILD_SOCK, F_SETFD, FD_CLOEXEC);
 		closefrom(CHILD_SOCK + 1);
-		ret = msg_send(CHILD_SOCK, "", 1, -1) ?: fn(CHILD_SOCK, arg);
+		ret = TRY(msg_send(CHILD_SOCK, "", 1, -1)) ?: TRY(fn(CHILD_SOCK, arg));
 		if (ret < 0)
 			fprintf(stderr, "# child %d: %s\n", getpid(), strerror(-ret));
 		fflush(NULL);
@@ -171,8 +171,8 @@ int proc_call(struct proc *p, proc_fn *fn, void *arg, size_t size, int *fd)
 		return -E2BIG;
 	if (size)
 		memcpy(call.arg, arg, size);
-	ret = msg_send(p->sock, &call, sizeof(call), fd ? *fd : -1) ?:
-	      msg_recv(p->sock, &call, sizeof(call), fd ? &out : NULL);
+	ret = TRY(msg_send(p->sock, &call, sizeof(call), fd ? *fd : -1)) ?:
+	      TRY(msg_recv(p->sock, &call, sizeof(call), fd ? &out : NULL));
 	if (ret)
 		return ret;
 	if (size)

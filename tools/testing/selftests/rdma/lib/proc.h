@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Child processes, messages between them, and privileges. */
-#ifndef SHARE_LIB_PROC_H
-#define SHARE_LIB_PROC_H
+#ifndef RDMA_LIB_PROC_H
+#define RDMA_LIB_PROC_H
 
 #include <stddef.h>
 #include <sys/resource.h>
@@ -51,4 +51,4 @@ int msg_recv(int sock, void *buf, size_t size, int *fd);
 /* Becomes @uid for good, with no capabilities and this RLIMIT_MEMLOCK. */
 int drop_privileges(uid_t uid, rlim_t memlock);
 
-#endif /* SHARE_LIB_PROC_H */
+#endif /* RDMA_LIB_PROC_H */

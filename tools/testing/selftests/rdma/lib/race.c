@@ -170,7 +170,7 @@ int race_run(const struct race *race)
 	if (ret)
 		return ret;
 
-	ret = pin(pthread_self(), &all, 0) ?: pin(second, &all, 1) ?: run_rounds(&t);
+	ret = TRY(pin(pthread_self(), &all, 0)) ?: TRY(pin(second, &all, 1)) ?: TRY(run_rounds(&t));
 
 	t.over = true;
 	pthread_barrier_wait(&t.barrier);

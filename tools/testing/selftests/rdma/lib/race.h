@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Making two threads collide, and knowing that they did. */
-#ifndef SHARE_LIB_RACE_H
-#define SHARE_LIB_RACE_H
+#ifndef RDMA_LIB_RACE_H
+#define RDMA_LIB_RACE_H
 
 #include <stdbool.h>
 
@@ -40,4 +40,4 @@ bool race_possible(void);
  */
 int race_run(const struct race *race);
 
-#endif /* SHARE_LIB_RACE_H */
+#endif /* RDMA_LIB_RACE_H */

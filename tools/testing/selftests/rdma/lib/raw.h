@@ -4,14 +4,18 @@
  * Each returns the new handle or fd, or 0, or a negative errno. This and raw.c
  * need only the kernel's headers.
  */
-#ifndef SHARE_LIB_RAW_H
-#define SHARE_LIB_RAW_H
+#ifndef RDMA_LIB_RAW_H
+#define RDMA_LIB_RAW_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 
-#include "verbs/ioctl.h"
+/* Enough for any driver's own part of a response. */
+#define RAW_DRIVER_ROOM 128
 
 /* A context: from raw_open(), or libibverbs' cmd_fd. */
 struct raw {
@@ -30,17 +34,6 @@ int raw_reg_mr(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
 int raw_reg_mr_by_ioctl(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
 			uint64_t iova, uint32_t access);
 
-int raw_alloc_shareable_pd(const struct raw *ctx);
-int raw_export_pd(const struct raw *ctx, uint32_t pd);
-int raw_import_pd(const struct raw *ctx, int fd);
-/* Any pointer but @ctx may be NULL. */
-int raw_export_mr(const struct raw *ctx, uint32_t mr, const struct ib_uverbs_share_range *grant);
-int raw_import_mr(const struct raw *ctx, int fd, uint32_t pd,
-		  struct ib_uverbs_share_mr_info *info);
-int raw_view_mr(const struct raw *ctx, int fd, uint32_t pd,
-		const struct ib_uverbs_share_range *range, const uint64_t *iova,
-		struct ib_uverbs_share_mr_info *info);
-
 int raw_alloc_pd(const struct raw *ctx);
 int raw_dealloc_pd(const struct raw *ctx, uint32_t pd, enum raw_path path);
 int raw_dereg_mr(const struct raw *ctx, uint32_t mr, enum raw_path path);
@@ -49,6 +42,11 @@ int raw_rereg_mr(const struct raw *ctx, uint32_t mr, uint32_t flags, uint32_t pd
 		 uint32_t access);
 int raw_alloc_mw(const struct raw *ctx, uint32_t pd, uint8_t type);
 
+/* The smallest CQ and RC QP of rxe or siw. They are never mapped. */
+int raw_create_cq(const struct raw *ctx);
+int raw_create_qp(const struct raw *ctx, uint32_t pd, uint32_t cq);
+int raw_destroy_qp(const struct raw *ctx, uint32_t qp);
+
 /*
  * Any IB_USER_VERBS_CMD_* by write(). If there is an @out, this stores its
  * address in the first field of @in, and gives the driver room to answer.
@@ -56,4 +54,31 @@ int raw_alloc_mw(const struct raw *ctx, uint32_t pd, uint8_t type);
 int raw_write(const struct raw *ctx, uint32_t cmd, const void *in, size_t in_size,
 	      void *out, size_t out_size);
 
-#endif /* SHARE_LIB_RAW_H */
+/* Any ioctl. All its attributes are mandatory. */
+union raw_req {
+	struct ib_uverbs_ioctl_hdr hdr;
+	char room[sizeof(struct ib_uverbs_ioctl_hdr) + 12 * sizeof(struct ib_uverbs_attr)];
+};
+
+void raw_req_init(union raw_req *req, const struct raw *ctx, uint16_t object, uint16_t method);
+struct ib_uverbs_attr *raw_req_attr(union raw_req *req, uint16_t id, uint16_t len, uint64_t data);
+/* Up to 8 bytes travel in the attribute. More must last until the call. */
+void raw_req_in(union raw_req *req, uint16_t id, const void *buf, uint16_t len);
+
+static inline void raw_req_out(union raw_req *req, uint16_t id, void *buf, uint16_t len)
+{
+	raw_req_attr(req, id, len, (uintptr_t)buf);
+}
+
+/* An object's handle, or an fd. */
+static inline void raw_req_handle(union raw_req *req, uint16_t id, int64_t handle)
+{
+	raw_req_attr(req, id, 0, handle);
+}
+
+int raw_call(const struct raw *ctx, union raw_req *req);
+/* These first add attribute @id, for the handle or fd that they return. */
+int raw_call_for_handle(const struct raw *ctx, union raw_req *req, uint16_t id);
+int raw_call_for_fd(const struct raw *ctx, union raw_req *req, uint16_t id);
+
+#endif /* RDMA_LIB_RAW_H */

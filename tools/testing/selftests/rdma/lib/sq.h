@@ -3,8 +3,8 @@
  * Work requests written straight into the send queue that rxe and siw map, for
  * opcodes that their providers cannot post.
  */
-#ifndef SHARE_LIB_SQ_H
-#define SHARE_LIB_SQ_H
+#ifndef RDMA_LIB_SQ_H
+#define RDMA_LIB_SQ_H
 
 #include "conn.h"
 
@@ -20,4 +20,4 @@
  */
 int sq_post(struct conn *c, unsigned int opcode, const struct op *op);
 
-#endif /* SHARE_LIB_SQ_H */
+#endif /* RDMA_LIB_SQ_H */

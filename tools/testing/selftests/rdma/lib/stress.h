@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the long and random tests have in common. */
-#ifndef SHARE_LIB_STRESS_H
-#define SHARE_LIB_STRESS_H
+#ifndef RDMA_LIB_STRESS_H
+#define RDMA_LIB_STRESS_H
 
 #include <stdbool.h>
 #include <stdint.h>
-
-#include "raw.h"
 
 /* The state of nrand48(), whose numbers are the same with every libc. */
 struct rng {
@@ -28,9 +26,4 @@ static inline bool rng_one_in(struct rng *rng, uint32_t n)
 	return !rng_below(rng, n);
 }
 
-/* The smallest CQ and RC QP of rxe or siw. They are never mapped. */
-int raw_create_cq(const struct raw *ctx);
-int raw_create_qp(const struct raw *ctx, uint32_t pd, uint32_t cq);
-int raw_destroy_qp(const struct raw *ctx, uint32_t qp);
-
-#endif /* SHARE_LIB_STRESS_H */
+#endif /* RDMA_LIB_STRESS_H */

@@ -18,16 +18,29 @@
 #define FIRST_UID 1000000
 #define MAX_LOCKED_PAGES 0x10000000
 
+static long pin_count(const char *key)
+{
+	long value;
+
+	return file_number("/proc/vmstat", key, &value) ?: value;
+}
+
+long usage_pins_taken(void)
+{
+	/* This folds in the counts that each CPU holds back. */
+	int ret = file_printf("/proc/sys/vm/stat_refresh", "1");
+
+	return ret ? ret : pin_count("nr_foll_pin_acquired");
+}
+
 long usage_pins(void)
 {
-	long acquired, released;
-	char text[16 * KB];
+	long taken = usage_pins_taken(), released;
 
-	/* The first step folds in the counts that each CPU holds back. */
-	return file_printf("/proc/sys/vm/stat_refresh", "1") ?:
-	       file_read("/proc/vmstat", text, sizeof(text)) ?:
-	       text_number(text, "nr_foll_pin_acquired", &acquired) ?:
-	       text_number(text, "nr_foll_pin_released", &released) ?: acquired - released;
+	if (taken < 0)
+		return taken;
+	released = pin_count("nr_foll_pin_released");
+	return released < 0 ? released : taken - released;
 }
 
 long usage_vm_pin(pid_t pid)
@@ -134,8 +147,8 @@ static int enter_cgroup(struct meter *meter)
 	char text[PATH_MAX / 2], *home;
 	int ret;
 
-	ret = file_read("/proc/self/cgroup", text, sizeof(text)) ?:
-	      cgroup_write(CGROUP_ROOT, "cgroup.subtree_control", "+rdma");
+	ret = TRY(file_read("/proc/self/cgroup", text, sizeof(text))) ?:
+	      TRY(cgroup_write(CGROUP_ROOT, "cgroup.subtree_control", "+rdma"));
 	if (ret)
 		return ret;
 	home = strstr(text, "0::");
@@ -143,7 +156,7 @@ static int enter_cgroup(struct meter *meter)
 		return -ENOENT;
 	home += strlen("0::");
 	snprintf(meter->home, sizeof(meter->home), CGROUP_ROOT "%s", strsep(&home, "\n"));
-	snprintf(meter->cgroup, sizeof(meter->cgroup), CGROUP_ROOT "/rdma-share-%d", getpid());
+	snprintf(meter->cgroup, sizeof(meter->cgroup), CGROUP_ROOT "/rdma-test-%d", getpid());
 	if (mkdir(meter->cgroup, 0755))
 		return -errno;
 	ret = cgroup_write(meter->cgroup, "cgroup.procs", "0");
@@ -170,7 +183,7 @@ int meter_open(struct meter *meter)
 int meter_close(struct meter *meter)
 {
 	close(meter->ring);
-	return cgroup_write(meter->home, "cgroup.procs", "0") ?:
+	return TRY(cgroup_write(meter->home, "cgroup.procs", "0")) ?:
 	       (rmdir(meter->cgroup) ? -errno : 0);
 }
 
@@ -208,9 +221,9 @@ static int read_device(struct usage *usage, const struct meter *meter, const str
 	while ((line = strsep(&rest, "\n"))) {
 		if (strcmp(strsep(&line, " "), dev->name))
 			continue;
-		return text_number(line, "hca_handle=", &usage->contexts) ?:
-		       text_number(line, "hca_object=", &usage->objects) ?:
-		       nldev_counts(dev->index, &usage->res);
+		return TRY(text_number(line, "hca_handle=", &usage->contexts)) ?:
+		       TRY(text_number(line, "hca_object=", &usage->objects)) ?:
+		       TRY(nldev_counts(dev->index, &usage->res));
 	}
 	return 0;
 }

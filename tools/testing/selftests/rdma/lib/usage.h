@@ -3,8 +3,8 @@
  * Everything that a call could leave behind. Reading it takes root, and a
  * machine where nothing else pins memory or uses the device.
  */
-#ifndef SHARE_LIB_USAGE_H
-#define SHARE_LIB_USAGE_H
+#ifndef RDMA_LIB_USAGE_H
+#define RDMA_LIB_USAGE_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -37,8 +37,7 @@ struct meter {
  * @vm_pin: VmPin of the caller
  * @fds: Open in the caller
  * @contexts: hca_handle in rdma.current
- * @objects: hca_object in rdma.current: one for each handle, plus one for each
- *	shareable PD and each MR registered in one
+ * @objects: hca_object in rdma.current
  * @res: What "rdma resource" counts
  */
 struct usage {
@@ -54,11 +53,7 @@ struct usage {
 int meter_open(struct meter *meter);
 /* The caller must be the last process in the cgroup. */
 int meter_close(struct meter *meter);
-/*
- * Writes @limits, such as "hca_object=3" or "hca_object=max", to rdma.max.
- * Lift a limit before its cgroup goes: Linux 6.12 would leave the device with a
- * pointer to the freed cgroup.
- */
+/* Writes @limits, such as "hca_object=3" or "hca_object=max", to rdma.max. */
 int meter_limit(const struct meter *meter, const struct dev *dev, const char *limits);
 
 /* With a NULL @dev, or one that is gone, the device's counts are 0. */
@@ -70,5 +65,7 @@ bool usage_equal(const struct usage *expected, const struct usage *seen);
 long usage_pins(void);
 long usage_vm_pin(pid_t pid);
 long usage_locked(const struct meter *meter);
+/* Pins since boot, whether or not they have been released. */
+long usage_pins_taken(void);
 
-#endif /* SHARE_LIB_USAGE_H */
+#endif /* RDMA_LIB_USAGE_H */

@@ -14,6 +14,16 @@
 
 #define RETRY_MS 10
 
+int try_report(int ret, const char *call, const char *file, int line)
+{
+	int err = errno;
+
+	if (ret)
+		fprintf(stderr, "# %s:%d: %s returned %d\n", file, line, call, ret);
+	errno = err;
+	return ret;
+}
+
 int wait_readable(int fd)
 {
 	struct pollfd pfd = { .fd = fd, .events = POLLIN };
@@ -86,7 +96,7 @@ int file_number(const char *path, const char *key, long *value)
 {
 	char text[16 * KB];
 
-	return file_read(path, text, sizeof(text)) ?: text_number(text, key, value);
+	return TRY(file_read(path, text, sizeof(text))) ?: TRY(text_number(text, key, value));
 }
 
 int run(int out, const char *const argv[])

@@ -3,8 +3,8 @@
  * Small things that the other helpers need. Throughout this directory, a
  * function that returns int gives a negative errno on failure.
  */
-#ifndef SHARE_LIB_UTIL_H
-#define SHARE_LIB_UTIL_H
+#ifndef RDMA_LIB_UTIL_H
+#define RDMA_LIB_UTIL_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,6 +14,13 @@
 
 /* Long enough for a loaded emulator. Only a failing run waits this long. */
 #define DEADLINE_MS 60000
+
+/*
+ * The value of @call, which is reported unless it is 0. A helper that makes
+ * several calls puts each in one of these, so that a failure names its cause.
+ */
+#define TRY(call) try_report(call, #call, __FILE__, __LINE__)
+int try_report(int ret, const char *call, const char *file, int line);
 
 int wait_readable(int fd);
 /* For what has no event to wait on: asks @done again until the deadline. */
@@ -34,4 +41,4 @@ int run(int out, const char *const argv[]);
 #define RUN_TO(out, ...) run(out, (const char *const []){ __VA_ARGS__, NULL })
 #define RUN(...) RUN_TO(-1, __VA_ARGS__)
 
-#endif /* SHARE_LIB_UTIL_H */
+#endif /* RDMA_LIB_UTIL_H */

@@ -56,9 +56,10 @@ static int watch(int sock, void *arg)
 	if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){}))
 		return -errno;
 	while (!ret && !poll(&hangup, 1, 0))
-		ret = dump(arg, RDMA_NLDEV_CMD_RES_PD_GET) ?:
-		      dump(arg, RDMA_NLDEV_CMD_RES_MR_GET) ?:
-		      dump(arg, RDMA_NLDEV_CMD_RES_QP_GET) ?: read_fdinfo(arg);
+		ret = TRY(dump(arg, RDMA_NLDEV_CMD_RES_PD_GET)) ?:
+		      TRY(dump(arg, RDMA_NLDEV_CMD_RES_MR_GET)) ?:
+		      TRY(dump(arg, RDMA_NLDEV_CMD_RES_QP_GET)) ?:
+		      TRY(read_fdinfo(arg));
 	return ret;
 }
 

@@ -4,8 +4,8 @@
  * and QPs of a device, and reads the fdinfo of its parent. Reading fdinfo holds
  * the file for a moment, so the last close of one may happen in the watcher.
  */
-#ifndef SHARE_LIB_WATCHER_H
-#define SHARE_LIB_WATCHER_H
+#ifndef RDMA_LIB_WATCHER_H
+#define RDMA_LIB_WATCHER_H
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -33,4 +33,4 @@ int watcher_wait(struct watcher *w);
 /* Fails if the watcher met an error. */
 int watcher_stop(struct watcher *w);
 
-#endif /* SHARE_LIB_WATCHER_H */
+#endif /* RDMA_LIB_WATCHER_H */

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/* No work request makes rxe trust a user's pointer, or hold on to an MR. */
+#include <time.h>
+
+#include "lib/sq.h"
+#include "rig.h"
+
+FIXTURE(roce) {
+	struct usage start;
+	struct rig rig;
+};
+
+ONE_VARIANT(roce, rxe);
+
+FIXTURE_SETUP(roce)
+{
+	TARGET_SETUP();
+	ASSERT_EQ(0, rig_open_slice(&self->rig, DEV));
+}
+
+FIXTURE_TEARDOWN_PARENT(roce)
+{
+	TARGET_TEARDOWN();
+}
+
+TEST_F(roce, queue_refuses_fast_registration)
+{
+	struct rig *rig = &self->rig;
+
+	ASSERT_EQ(0, rig_connect(rig, &rig->own));
+	ASSERT_EQ(0, sq_post(&rig->near, RXE_WR_REG_MR, &(struct op){}));
+	EXPECT_LT(IBV_WC_SUCCESS, conn_wait(&rig->near, NULL));
+}
+
+TEST_F(roce, cq_overflow_does_not_hold_the_mr)
+{
+	struct rig *rig = &self->rig;
+	struct op op = rdma(IBV_WR_RDMA_WRITE_WITH_IMM, sge(&rig->peer, 0, 8), &rig->own, 0);
+	struct ibv_async_event event;
+	time_t start;
+
+	ASSERT_EQ(0, rig_connect(rig, &rig->own));
+	ASSERT_EQ(0, ibv_resize_cq(rig->near.cq, 1));
+	for (int i = 0; i <= rig->near.cq->cqe; i++) {
+		ASSERT_EQ(0, conn_post_recv(&rig->near, sge(&rig->own, 0, 0)));
+		ASSERT_EQ(0, conn_post(&rig->far, &op));
+	}
+	ASSERT_EQ(0, wait_readable(rig->context->async_fd));
+	ASSERT_EQ(0, ibv_get_async_event(rig->context, &event));
+	ibv_ack_async_event(&event);
+	ASSERT_EQ(IBV_EVENT_CQ_ERR, event.event_type);
+
+	/* rxe gives up on an MR's users after 50 s, and reports success. */
+	start = time(NULL);
+	EXPECT_EQ(0, ibv_dereg_mr(rig->own.mr));
+	EXPECT_GT(45, time(NULL) - start);
+}
+
+SOFT_MAIN
