@@ -3,12 +3,15 @@
  * verbs DEVICE OTHER_DEVICE: what the library adds to the kernel's methods,
  * which the kselftests cover. verbs DEVICE: the same on a stock kernel.
  */
+#include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <rdma-share/verbs.h>
 
 #include "lib/dev.h"
 #include "tap.h"
+#include "verbs/ioctl.h"
 
 #define SIZE	4096
 #define ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)
@@ -16,6 +19,24 @@
 static struct dev dev, other_dev;
 static struct ibv_context *context;
 static char *buf;
+static bool hide_query;
+
+/* With hide_query set, the kernel looks like the first release of the series. */
+int ioctl(int fd, unsigned long request, ...)
+{
+	struct ib_uverbs_ioctl_hdr *hdr;
+	va_list args;
+
+	va_start(args, request);
+	hdr = va_arg(args, void *);
+	va_end(args);
+	if (hide_query && request == RDMA_VERBS_IOCTL && hdr->object_id == UVERBS_OBJECT_DEVICE &&
+	    hdr->method_id == UVERBS_METHOD_QUERY_SHARE) {
+		errno = EPROTONOSUPPORT;
+		return -1;
+	}
+	return syscall(SYS_ioctl, fd, request, hdr);
+}
 
 static struct ibv_mr *new_mr(struct ibv_pd *pd)
 {
@@ -79,13 +100,29 @@ static void import_by_handle_names_a_bad_source(void)
 	CHECK_ERRNO(rdma_share_import_mr_handle(pd, context->cmd_fd, 999, NULL), ENOENT);
 }
 
+static void query_reports_imports_and_views(void)
+{
+	uint64_t caps = 0, both = RDMA_SHARE_CAP_IMPORT | RDMA_SHARE_CAP_VIEW;
+
+	CHECK(!rdma_share_query(context, &caps));
+	CHECK((caps & both) == both);
+}
+
+static void query_knows_a_kernel_from_before_the_query(void)
+{
+	hide_query = true;
+	query_reports_imports_and_views();
+}
+
 static void every_call_says_the_kernel_lacks_sharing(void)
 {
 	struct rdma_share_range range = { 0, SIZE, ACCESS };
 	struct ibv_mr *mr = new_mr(ibv_alloc_pd(context));
 	int err = EPROTONOSUPPORT, fd = context->cmd_fd;
 	struct ibv_pd *pd = mr->pd;
+	uint64_t caps;
 
+	CHECK_ERRNO(rdma_share_query(context, &caps) != -1, err);
 	CHECK_ERRNO(rdma_share_alloc_pd(context), err);
 	CHECK(strstr(rdma_share_strerror(errno), "CONFIG_INFINIBAND_USER_SHARE"));
 	CHECK_ERRNO(rdma_share_export_pd(pd) != -1, err);
@@ -106,6 +143,8 @@ int main(int argc, char **argv)
 		TAP_CASE(missing_grant_is_refused),
 		TAP_CASE(import_by_handle_keeps_no_fd),
 		TAP_CASE(import_by_handle_names_a_bad_source),
+		TAP_CASE(query_reports_imports_and_views),
+		TAP_CASE(query_knows_a_kernel_from_before_the_query),
 		{}
 	};
 	static const struct tap_case stock_cases[] = {
