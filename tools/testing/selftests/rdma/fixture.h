@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the test programs have in common: a variant for each device, and a check
- * after each test that it left nothing behind. An rxe and a siw device are made
- * if there are none.
+ * after each test that it left nothing behind and that the kernel reported no
+ * bug. An rxe and a siw device are made if there are none.
  */
 #ifndef RDMA_FIXTURE_H
 #define RDMA_FIXTURE_H
@@ -12,6 +12,7 @@
 #include "../kselftest_harness.h"
 #include "lib/conn.h"
 #include "lib/dev.h"
+#include "lib/klog.h"
 #include "lib/mem.h"
 #include "lib/proc.h"
 #include "lib/usage.h"
@@ -39,6 +40,7 @@ static struct target rxe_target = { .driver = "rxe" };
 static struct target siw_target = { .driver = "siw" };
 static struct target adapter_target;
 static struct meter meter;
+static int klog;
 
 #define ALL_VARIANTS(type) \
 	struct _fixture_variant_##type { struct target *target; }; \
@@ -101,13 +103,17 @@ static inline bool usage_is(const struct dev *dev, const struct usage *expected)
 	if (variant->target->skip[0]) \
 		SKIP(_exit(KSFT_SKIP), "%s", variant->target->skip); \
 	ASSERT_EQ(0, usage_read(&self->start, &meter, DEV)); \
+	klog_skip(klog); \
 } while (0)
 
 /*
  * Last in FIXTURE_TEARDOWN_PARENT(). The test's process has exited by then, so
  * a test need not release what it made.
  */
-#define TARGET_TEARDOWN() EXPECT_TRUE(usage_becomes(DEV, &self->start))
+#define TARGET_TEARDOWN() do { \
+	EXPECT_TRUE(usage_becomes(DEV, &self->start)); \
+	EXPECT_EQ(0, klog_reports(klog)); \
+} while (0)
 
 /* Returns 0, or the errno by which @dev shows that it lacks what the tests are of. */
 typedef int probe_fn(const struct dev *dev);
@@ -148,6 +154,7 @@ static inline int run_on_targets(int argc, char **argv, const char *adapter, pro
 
 	if (!args)
 		return KSFT_FAIL;
+	klog = klog_open();
 	/* The harness leaves by exit(). */
 	if (!ret)
 		on_exit(put_targets, (void *)(intptr_t)getpid());

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* No work request makes rxe trust a user's pointer, or hold on to an MR. */
+/* No work request makes rxe trust a user's pointer, or free or hold the wrong thing. */
 #include <time.h>
 
 #include "lib/sq.h"
@@ -54,6 +54,20 @@ TEST_F(roce, cq_overflow_does_not_hold_the_mr)
 	start = time(NULL);
 	EXPECT_EQ(0, ibv_dereg_mr(rig->own.mr));
 	EXPECT_GT(45, time(NULL) - start);
+}
+
+TEST_F(roce, qp_is_busy_while_a_window_is_bound)
+{
+	struct rig *rig = &self->rig;
+	struct ibv_mw *mw = ibv_alloc_mw(rig->own.mr->pd, IBV_MW_TYPE_2);
+	struct region r;
+
+	ASSERT_NE(NULL, mw);
+	ASSERT_EQ(0, reg(&r, mw->pd, rig->pool, PAGE, ACCESS_RW | IBV_ACCESS_MW_BIND));
+	ASSERT_EQ(0, bind_window(rig, mw, &r, &r));
+	ASSERT_EQ(EBUSY, ibv_destroy_qp(rig->near.qp));
+	EXPECT_EQ(0, ibv_dealloc_mw(mw));
+	EXPECT_EQ(0, conn_close(&rig->near));
 }
 
 SOFT_MAIN

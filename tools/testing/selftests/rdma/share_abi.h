@@ -30,7 +30,7 @@
 #define POISON 0xa5
 #define LINK "rdmatest-abi"
 
-enum role { END, NEW, PD, MR, FD, OUT_FD, OUT_INFO, OPTIONAL };
+enum role { END, NEW, PD, MR, FD, OUT_FD, OUT_INFO, OUT_CAPS, OPTIONAL };
 
 /**
  * struct method - A method, with ids spelled out: built programs depend on them
@@ -66,6 +66,7 @@ static struct {
 	union raw_req *req;
 	union {
 		int32_t fd;
+		uint64_t caps;
 		struct ib_uverbs_share_mr_info info;
 		uint8_t bytes[64];
 	} out;
@@ -188,6 +189,8 @@ static struct ib_uverbs_attr *build(const struct method *method)
 			raw_req_out(req, id, &t.out, sizeof(t.out.fd));
 		else if (role == OUT_INFO)
 			raw_req_out(req, id, &t.out, sizeof(t.out.info));
+		else if (role == OUT_CAPS)
+			raw_req_out(req, id, &t.out, sizeof(t.out.caps));
 		else
 			method->add_optional(id);
 	}
@@ -201,6 +204,8 @@ static int send_request(void)
 
 	if (raw_call(&t.ctx, t.req))
 		return errno;
+	if (t.method->attrs[0] == OUT_CAPS)
+		return 0;
 	if (t.method->attrs[0] != NEW)
 		return close(t.out.fd);
 	handle = t.req->hdr.attrs[0].data;
@@ -312,7 +317,7 @@ TEST_F(abi, bad_pointers_fault)
 		enum role role = m->attrs[id];
 
 		/* A short input is no pointer. */
-		if (role != OUT_FD && build(m)[id].len <= sizeof(uint64_t))
+		if (role != OUT_FD && role != OUT_CAPS && build(m)[id].len <= sizeof(uint64_t))
 			continue;
 		for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 			build(m)[id].data = bad[i];

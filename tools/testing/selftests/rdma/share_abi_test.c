@@ -10,6 +10,7 @@ const struct method methods[] = {
 	{ "PD_IMPORT", UVERBS_OBJECT_PD, 20, { NEW, FD }, NULL },
 	{ "MR_EXPORT", UVERBS_OBJECT_MR, 19, { MR, OUT_FD }, NULL },
 	{ "MR_IMPORT", UVERBS_OBJECT_MR, 20, { NEW, FD, PD, OUT_INFO }, NULL },
+	{ "QUERY_SHARE", UVERBS_OBJECT_DEVICE, 20, { OUT_CAPS }, NULL },
 	{}
 };
 

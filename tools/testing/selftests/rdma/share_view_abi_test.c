@@ -31,6 +31,14 @@ const struct method methods[] = {
 
 static const struct method *const mr_view = &methods[0];
 
+TEST_F(abi, query_offers_views)
+{
+	uint64_t caps = 0;
+
+	ASSERT_EQ(0, raw_query_share(&t.ctx, &caps));
+	EXPECT_EQ(IB_UVERBS_SHARE_CAP_IMPORT | IB_UVERBS_SHARE_CAP_VIEW, caps);
+}
+
 TEST_F(abi, info_is_filled_exactly)
 {
 	const struct ib_uverbs_share_mr_info *info = &t.out.info;

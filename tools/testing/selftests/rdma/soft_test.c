@@ -121,6 +121,33 @@ TEST_F(soft, read_needs_the_right)
 	EXPECT_NE(0, memcmp(rig->peer.bytes, closed.bytes, 64));
 }
 
+TEST_F(soft, mr_registered_by_ioctl_knows_its_range)
+{
+	struct rig *rig = &self->rig;
+	struct raw *ctx = RAW(rig->context);
+	struct ibv_mr copy = *rig->own.mr;
+	struct region r = { &copy, rig->own.iova, rig->own.bytes };
+	uint64_t iova = 0, length = 0;
+	union raw_req req;
+	int mr;
+
+	mr = raw_reg_mr_by_ioctl(ctx, copy.pd->handle, r.bytes, PAGE, r.iova, ACCESS_RW);
+	if (mr == -EPROTONOSUPPORT)
+		SKIP(return, "this kernel registers by write() alone");
+	ASSERT_LE(0, mr);
+
+	raw_req_init(&req, ctx, UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR);
+	raw_req_handle(&req, UVERBS_ATTR_QUERY_MR_HANDLE, mr);
+	raw_req_out(&req, UVERBS_ATTR_QUERY_MR_RESP_LKEY, &copy.lkey, sizeof(copy.lkey));
+	raw_req_out(&req, UVERBS_ATTR_QUERY_MR_RESP_RKEY, &copy.rkey, sizeof(copy.rkey));
+	raw_req_out(&req, UVERBS_ATTR_QUERY_MR_RESP_LENGTH, &length, sizeof(length));
+	raw_req_out(&req, UVERBS_ATTR_QUERY_MR_RESP_IOVA, &iova, sizeof(iova));
+	ASSERT_EQ(0, raw_call(ctx, &req));
+	EXPECT_EQ(PAGE, length);
+	EXPECT_EQ(r.iova, iova);
+	EXPECT_TRUE(peer_reads(rig, &r, 0));
+}
+
 FIXTURE(large) {
 	struct usage start;
 	struct rig rig;

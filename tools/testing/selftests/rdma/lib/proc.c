@@ -70,7 +70,7 @@ static int msg_recv_blocking(int sock, void *buf, size_t size, int *fd)
 
 int msg_recv(int sock, void *buf, size_t size, int *fd)
 {
-	return TRY(wait_readable(sock)) ?: TRY(msg_recv_blocking(sock, buf, size, fd));
+	return TRY(wait_readable(sock)) ?: msg_recv_blocking(sock, buf, size, fd);
 }
 
 int proc_start(struct proc *p, int (*fn)(int sock, void *arg), void *arg)

@@ -1,6 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "raw_share.h"
 
+int raw_query_share(const struct raw *ctx, uint64_t *caps)
+{
+	union raw_req req;
+
+	raw_req_init(&req, ctx, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_SHARE);
+	raw_req_out(&req, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, caps, sizeof(*caps));
+	return raw_call(ctx, &req);
+}
+
 int raw_alloc_shareable_pd(const struct raw *ctx)
 {
 	char out[RAW_DRIVER_ROOM];

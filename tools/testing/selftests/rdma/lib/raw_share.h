@@ -7,6 +7,7 @@
 
 #include "raw.h"
 
+int raw_query_share(const struct raw *ctx, uint64_t *caps);
 int raw_alloc_shareable_pd(const struct raw *ctx);
 int raw_export_pd(const struct raw *ctx, uint32_t pd);
 int raw_import_pd(const struct raw *ctx, int fd);
