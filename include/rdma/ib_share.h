@@ -15,7 +15,8 @@
  * @iova: Address of the first byte. It has that byte's offset in its page.
  *	The last byte's address does not wrap, but may be U64_MAX.
  * @access: Those of IB_ACCESS_LOCAL_WRITE, _REMOTE_READ, _REMOTE_WRITE and
- *	_REMOTE_ATOMIC that the view has. The parent has them too.
+ *	_REMOTE_ATOMIC that the view has. The parent has them too. It may also
+ *	have IB_ACCESS_RELAXED_ORDERING, whether or not the parent does.
  */
 struct ib_mr_view_attr {
 	u64 offset;

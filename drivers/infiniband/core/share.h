@@ -32,7 +32,7 @@ enum ib_share_type {
  * @charge_lock: Serializes charging @umem
  * @rcu: fdinfo reads a share and its parents without holding them
  *
- * Only @holders changes after creation.
+ * Nothing that fdinfo reads changes after creation.
  */
 struct ib_share {
 	refcount_t holders;

@@ -80,6 +80,15 @@ static inline int uobj_share_destroy(struct ib_uobject *uobj)
 	if (atomic_read_acquire(&uobj->children))
 		return -EBUSY;
 
+	/* A view has no other holder, so it can fail and be retried as any MR can. */
+	if (share->type == IB_SHARE_VIEW) {
+		int ret = ib_dereg_mr_user(share->mr, NULL);
+
+		if (ret)
+			return ret;
+		share->mr = NULL;
+	}
+
 	RCU_INIT_POINTER(uobj->share, NULL);
 	ib_share_put(share);
 	return 0;

@@ -105,6 +105,9 @@ struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
 	ret = share_narrow(source, range ?: &all, &attr);
 	if (ret)
 		return ERR_PTR(ret);
+	/* This is no right, so it needs no leave from the MR or the grant. */
+	if (range)
+		attr.access |= range->access & IB_ACCESS_RELAXED_ORDERING;
 
 	page_offset = (parent->iova + attr.offset) & ~PAGE_MASK;
 	attr.iova = iova ? *iova : page_offset;

@@ -141,8 +141,9 @@ enum uverbs_attrs_mr_view {
  * @offset: First byte, counted from the start of what it is part of
  * @length: Number of bytes, not 0
  * @access: IB_UVERBS_ACCESS_LOCAL_WRITE, _REMOTE_READ, _REMOTE_WRITE and
- *	_REMOTE_ATOMIC. The last two need the first. Flags in
- *	IB_UVERBS_ACCESS_OPTIONAL_RANGE are accepted and ignored.
+ *	_REMOTE_ATOMIC. The last two need the first. A view has
+ *	IB_UVERBS_ACCESS_RELAXED_ORDERING if and only if it asks for it here.
+ *	Otherwise, flags in IB_UVERBS_ACCESS_OPTIONAL_RANGE are ignored.
  * @reserved: Must be 0
  */
 struct ib_uverbs_share_range {

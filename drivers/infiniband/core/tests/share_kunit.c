@@ -324,7 +324,7 @@ static void view_stays_inside_its_grant(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, dev->view.offset, granted.offset + range->offset);
 		KUNIT_EXPECT_EQ(test, dev->view.length, range->length);
 		KUNIT_EXPECT_EQ(test, dev->view.iova, cases[i].iova);
-		KUNIT_EXPECT_EQ(test, dev->view.access, range->access & granted.access);
+		KUNIT_EXPECT_EQ(test, dev->view.access, range->access);
 		ib_share_put(view);
 	}
 	ib_share_put(grant);

@@ -3,7 +3,7 @@
  * Views of a shared MR. See Documentation/infiniband/user_share_mlx5.rst.
  *
  * In its parent's PD a view is an indirect mkey, whose KLMs point at the
- * parent's mkey. In any other PD it has MTTs of its own, filled from the
+ * parent's mkey. Where that cannot be, it has MTTs of its own, filled from the
  * parent's DMA list. Either is made whole by one command and has umr_en clear,
  * so no work request can change it.
  *
@@ -15,6 +15,7 @@
  * a umem, page_shift and access_flags are read as a pointer to descriptors.
  */
 #include <linux/cleanup.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 #include "share.h"
 #include "umr.h"
@@ -22,6 +23,8 @@
 /* A KLM's byte count has 32 bits. This is the most that mlx5_vdpa puts in. */
 #define KLM_SHIFT 30
 #define KLM_LIST_ALIGN (MLX5_IB_UMR_XLT_ALIGNMENT / sizeof(struct mlx5_klm))
+/* The command interface counts a mailbox's bytes, rounded up, in an int. */
+#define MAX_MAILBOX_MTTS ((SZ_2G - SZ_4K) / sizeof(struct mlx5_mtt))
 
 /* The part of a view that lies in one segment of the parent's DMA list */
 struct view_piece {
@@ -186,7 +189,7 @@ static int create_direct_mkey(struct mlx5_ib_mkey *mkey, struct ib_pd *pd,
 
 	shift = __fls(sizes);
 	mtts = blocks_spanned(attr->iova, attr->length, shift);
-	if (mtts > MLX5_IB_MAX_MAILBOX_MTTS)
+	if (mtts > MAX_MAILBOX_MTTS)
 		return -EINVAL;
 
 	octwords = DIV_ROUND_UP((u32)mtts * sizeof(struct mlx5_mtt),
@@ -209,9 +212,17 @@ static int create_direct_mkey(struct mlx5_ib_mkey *mkey, struct ib_pd *pd,
 	return err;
 }
 
-static bool klms_supported(struct mlx5_core_dev *mdev, u64 klms)
+static bool can_be_indirect(struct ib_pd *pd, struct ib_mr *parent,
+			    const struct ib_mr_view_attr *attr, u64 klms)
 {
-	return MLX5_CAP_GEN(mdev, max_indirection) &&
+	struct mlx5_core_dev *mdev = to_mdev(pd->device)->mdev;
+
+	/* Either of the two mkeys might decide the ordering, so they must agree. */
+	if ((attr->access ^ to_mmr(parent)->access_flags) &
+	    IB_ACCESS_RELAXED_ORDERING)
+		return false;
+
+	return pd == parent->pd && MLX5_CAP_GEN(mdev, max_indirection) &&
 	       ALIGN(klms, KLM_LIST_ALIGN) <=
 		       BIT_ULL(MLX5_CAP_GEN(mdev, log_max_klm_list_size));
 }
@@ -227,14 +238,15 @@ static struct ib_mr *mlx5_ib_reg_view(struct ib_pd *pd, struct ib_mr *parent,
 	struct mlx5_ib_mr *mr __free(kfree) =
 		kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
 	u64 klms = blocks_spanned(attr->iova, attr->length, KLM_SHIFT);
-	int err;
+	int err = -EINVAL;
 
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
-	if (pd == parent->pd && klms_supported(to_mdev(pd->device)->mdev, klms))
+	if (can_be_indirect(pd, parent, attr, klms))
 		err = create_indirect_mkey(&mr->mmkey, parent, attr, klms);
-	else
+	/* Some firmware refuses one with atomic rights, and no capability says so. */
+	if (err == -EINVAL)
 		err = create_direct_mkey(&mr->mmkey, pd, to_mmr(parent)->umem,
 					 attr);
 	if (err)

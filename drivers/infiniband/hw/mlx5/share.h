@@ -3,12 +3,8 @@
 #ifndef _MLX5_IB_SHARE_H
 #define _MLX5_IB_SHARE_H
 
-#include <linux/sizes.h>
 #include <rdma/ib_share.h>
 #include "mlx5_ib.h"
-
-/* The command interface counts a mailbox's bytes, rounded up, in an int. */
-#define MLX5_IB_MAX_MAILBOX_MTTS ((SZ_2G - SZ_4K) / sizeof(struct mlx5_mtt))
 
 extern const struct ib_share_ops mlx5_ib_share_ops;
 
