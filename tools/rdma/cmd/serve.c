@@ -77,6 +77,7 @@ static void parse(struct serve *serve, int argc, char **argv)
 		{ "mode", required_argument, NULL, 'M' },
 		{ "read-only", no_argument, NULL, 'R' },
 		{ "slice", required_argument, NULL, 'S' },
+		{ "relaxed-ordering", no_argument, NULL, 'X' },
 		{ "fallback", no_argument, NULL, 'B' },
 		{ "progress", no_argument, NULL, 'P' },
 		CMD_OPTION_HELP,
@@ -129,6 +130,9 @@ static void parse(struct serve *serve, int argc, char **argv)
 			break;
 		case 'S':
 			slice_arg(optarg, attr);
+			break;
+		case 'X':
+			attr->flags |= RDMA_SHARE_SERVE_RELAXED_ORDERING;
 			break;
 		case 'B':
 			attr->flags |= RDMA_SHARE_SERVE_FALLBACK;
@@ -300,6 +304,7 @@ const struct command cmd_serve = {
 	"  -d, --device DEV       the RDMA device, if there is more than one\n"
 	"      --hugepages        use huge pages\n"
 	"      --numa-node N      put the memory on that node\n"
+	"      --relaxed-ordering let the adapter reorder its reads and writes\n"
 	"      --owner USER       the socket's owner\n"
 	"      --group GROUP      the socket's group, whose members may then join\n"
 	"      --mode MODE        the socket's mode (600, or 660 with --group)\n"

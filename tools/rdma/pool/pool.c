@@ -11,6 +11,8 @@
 #include "error.h"
 #include "pool.h"
 
+#define LARGEST_PAGE	(1 << 30)
+
 struct pool *pool_alloc(void)
 {
 	struct pool *pool = calloc(1, sizeof(*pool));
@@ -182,14 +184,15 @@ int pool_register_private(struct pool *pool)
 static int make_view(struct pool *pool)
 {
 	struct rdma_share_pool *pub = &pool->pub;
-	uint64_t iova = (uintptr_t)pub->addr;
+	struct rdma_share_range all = { 0, pub->length, pub->access };
+	/* An adapter can use a huge page only if the IOVA keeps its offset in it. */
+	uint64_t iova = pub->addr ? (uintptr_t)pub->addr : pub->offset % LARGEST_PAGE;
 	struct rdma_share_mr_info info;
 
 	/* In an ordinary PD, libmlx5 takes the IOVA of a short receive for a pointer. */
 	if (need_pd(pool, pub->addr ? ibv_alloc_pd : rdma_share_alloc_pd))
 		return -1;
-	pub->mr = rdma_share_view_mr(pub->pd, pool->offer.fds[POOL_FD_EXPORT], NULL,
-				     pub->addr ? &iova : NULL, &info);
+	pub->mr = rdma_share_view_mr(pub->pd, pool->offer.fds[POOL_FD_EXPORT], &all, &iova, &info);
 	if (!pub->mr)
 		return verb_failed("make a view of the pool");
 	pub->iova = info.iova;

@@ -80,6 +80,8 @@ static int create(struct pool *pool, struct pool_label *label,
 	    check_memlock(offer->msg.length) ||
 	    pool_use_device(pool, attr->context, attr->device))
 		return -1;
+	if (attr->flags & RDMA_SHARE_SERVE_RELAXED_ORDERING)
+		offer->msg.access |= IBV_ACCESS_RELAXED_ORDERING;
 	snprintf(offer->msg.device, sizeof(offer->msg.device), "%s",
 		 ibv_get_device_name(pool->pub.context->device));
 	if (alloc_shareable_pd(pool, attr) || pool_populate(pool, attr) ||
@@ -115,6 +117,11 @@ static const char *mismatch(const struct pool_survivor *old, const struct pool_l
 		return "it has another size";
 	if (!pool_writable(msg) && !(attr->flags & RDMA_SHARE_SERVE_READ_ONLY))
 		return "it was registered read-only";
+	if (attr->flags & RDMA_SHARE_SERVE_RELAXED_ORDERING)
+		return msg->access & IBV_ACCESS_RELAXED_ORDERING ?
+		       NULL : "it was registered without relaxed ordering";
+	if (msg->access & IBV_ACCESS_RELAXED_ORDERING)
+		return "it was registered with relaxed ordering";
 	return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include "fd.h"
 #include "provide.h"
 
-#define KNOWN_FLAGS	(2 * RDMA_SHARE_SERVE_FALLBACK - 1)
+#define KNOWN_FLAGS	(2 * RDMA_SHARE_SERVE_RELAXED_ORDERING - 1)
 #define KNOWN_MASK	(2 * RDMA_SHARE_SERVE_ATTR_SLICE - 1)
 
 struct rdma_share_server {
@@ -56,8 +56,9 @@ static int check_attr(const struct rdma_share_serve_attr *attr)
 		why = "only the kernel can enforce --read-only and --slice; drop --fallback";
 	else if (attr->pool && (attr->size || attr->file || attr->context || attr->device ||
 				(attr->flags & RDMA_SHARE_SERVE_HUGEPAGES) ||
+				(attr->flags & RDMA_SHARE_SERVE_RELAXED_ORDERING) ||
 				(attr->comp_mask & RDMA_SHARE_SERVE_ATTR_NUMA_NODE)))
-		why = "--from takes a pool as it is; drop the options for memory and device";
+		why = "--from takes a pool as it is; drop the options for memory, ordering and device";
 	else if (attr->pool && (attr->pool->flags & RDMA_SHARE_POOL_VIEW))
 		why = "a restricted pool cannot be offered again; give --from the full pool";
 	else if (attr->pool && (attr->pool->flags & RDMA_SHARE_POOL_PRIVATE) &&
@@ -81,7 +82,7 @@ static int restrict_offer(struct pool_offer *offer, struct pool *pool,
 		grant.length = attr->slice_length;
 	}
 	if (attr->flags & RDMA_SHARE_SERVE_READ_ONLY)
-		grant.access &= POOL_ACCESS_READ;
+		grant.access &= POOL_ACCESS_READ | IBV_ACCESS_RELAXED_ORDERING;
 
 	offer->msg = pool->offer.msg;
 	offer->msg.flags = POOL_MSG_GRANTED;

@@ -42,15 +42,17 @@ static struct ibv_ah_attr path_to_self(void)
 	return path;
 }
 
-static void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer, struct ibv_ah_attr path)
+void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer)
 {
+	int responder = qp->qp_type == IBV_QPT_RC ?
+			IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_INIT,
 		.qp_access_flags = ACCESS_ALL,
 		.port_num = rig.port,
 		.path_mtu = IBV_MTU_1024,
 		.dest_qp_num = peer->qp_num,
-		.ah_attr = path,
+		.ah_attr = path_to_self(),
 		.max_rd_atomic = 1,
 		.max_dest_rd_atomic = 1,
 		.min_rnr_timer = 12,
@@ -63,8 +65,7 @@ static void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer, struct ibv_
 				IBV_QP_PORT), "set up a QP");
 	attr.qp_state = IBV_QPS_RTR;
 	need_zero(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU |
-				IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				IBV_QP_MIN_RNR_TIMER), "connect a QP");
+				IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | responder), "connect a QP");
 	attr.qp_state = IBV_QPS_RTS;
 	need_zero(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 				IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC),
@@ -87,14 +88,13 @@ void loop_open(struct loop *loop, struct domain *domain, uint32_t flags)
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = domain->pd,
 	};
-	struct ibv_ah_attr path = path_to_self();
 
 	loop->domain = domain;
 	loop->cq = cq;
 	loop->near = need(mlx5dv_create_qp(rig.context, &attr, &vendor), "create a QP");
 	loop->far = need(mlx5dv_create_qp(rig.context, &attr, &vendor), "create a QP");
-	connect_to(loop->near, loop->far, path);
-	connect_to(loop->far, loop->near, path);
+	connect_to(loop->near, loop->far);
+	connect_to(loop->far, loop->near);
 }
 
 void loop_close(struct loop *loop)

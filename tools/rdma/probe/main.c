@@ -16,7 +16,7 @@ enum answer { YES, NO, UNKNOWN };
 
 static void usage(FILE *out)
 {
-	fprintf(out, "usage: %s [--port N] [DEVICE]\n", program_invocation_short_name);
+	fprintf(out, "usage: %s [--port N] [--only QUESTION] [DEVICE]\n", program_invocation_short_name);
 	exit(out == stdout ? 0 : UNKNOWN);
 }
 
@@ -35,6 +35,14 @@ static struct ibv_device *find_device(const char *name)
 	if (name)
 		errx(UNKNOWN, "no RDMA device is named '%s'; see ibv_devices", name);
 	errx(UNKNOWN, "there is no mlx5 device; see ibv_devices");
+}
+
+static const struct question *find_question(const char *name)
+{
+	for (const struct question *question = questions; question->name; question++)
+		if (!strcmp(question->name, name))
+			return question;
+	errx(UNKNOWN, "no question is named '%s'; a run without --only shows the names", name);
 }
 
 static void announce(struct ibv_device *device, uint8_t port)
@@ -91,9 +99,11 @@ int main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "port", required_argument, NULL, 'p' },
+		{ "only", required_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
+	const struct question *only = NULL;
 	struct ibv_device *device;
 	bool seen[UNKNOWN + 1] = {};
 	unsigned long port = 1;
@@ -101,6 +111,10 @@ int main(int argc, char **argv)
 	int opt;
 
 	while ((opt = getopt_long(argc, argv, "p:h", options, NULL)) != -1) {
+		if (opt == 'o') {
+			only = find_question(optarg);
+			continue;
+		}
 		if (opt != 'p')
 			usage(opt == 'h' ? stdout : stderr);
 		port = strtoul(optarg, &end, 10);
@@ -115,6 +129,7 @@ int main(int argc, char **argv)
 	device = find_device(argv[optind]);
 	announce(device, port);
 	for (const struct question *question = questions; question->name; question++)
-		seen[ask(question, device, port)] |= !question->optional;
+		if (!only || question == only)
+			seen[ask(question, device, port)] |= !question->optional;
 	return seen[NO] ? NO : seen[UNKNOWN] ? UNKNOWN : YES;
 }

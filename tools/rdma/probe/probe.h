@@ -47,6 +47,7 @@ struct loop {
 	struct ibv_qp *near, *far;
 };
 
+void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer);
 /* @flags are MLX5DV_QP_CREATE_*. */
 void loop_open(struct loop *loop, struct domain *domain, uint32_t flags);
 void loop_close(struct loop *loop);

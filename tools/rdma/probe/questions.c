@@ -47,18 +47,17 @@ static struct key_attr with_umr(struct key_attr attr)
 /* A flushed work request has used the doorbell page and the CQ. */
 static bool flushes(enum ibv_qp_type type)
 {
-	struct loop loop = { .cq = need(ibv_create_cq(rig.context, 1, NULL, NULL, 0), "create a CQ") };
-	struct ibv_qp_init_attr init = { NULL, loop.cq, loop.cq, NULL, { 1, 0, 1, 0, 0 }, type, 1 };
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = rig.port };
+	struct ibv_cq *cq = need(ibv_create_cq(rig.context, 1, NULL, NULL, 0), "create a CQ");
+	struct ibv_qp_init_attr init = { NULL, cq, cq, NULL, { 1, 0, 1, 0, 0 }, type, 1 };
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND };
 	struct ibv_qp *qp = ibv_create_qp(rig.home.pd, &init);
 
-	if (!qp || ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS |
-				 IBV_QP_PKEY_INDEX | IBV_QP_PORT))
+	if (!qp)
 		return false;
-	attr.qp_state = IBV_QPS_ERR;
+	connect_to(qp, qp);
 	return !ibv_modify_qp(qp, &attr, IBV_QP_STATE) &&
-	       loop_do(&loop, qp, &wr) == IBV_WC_WR_FLUSH_ERR;
+	       loop_do(&(struct loop){ .cq = cq }, qp, &wr) == IBV_WC_WR_FLUSH_ERR;
 }
 
 /* A stock kernel gives uid 0 to the sending end of XRC. */

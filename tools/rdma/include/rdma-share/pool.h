@@ -72,6 +72,8 @@ enum rdma_share_serve_flags {
 	RDMA_SHARE_SERVE_READ_ONLY = 1 << 1,
 	/* If the kernel or driver cannot share, hand out the memory alone. */
 	RDMA_SHARE_SERVE_FALLBACK = 1 << 2,
+	/* Give the pool, and the views of all who join it, IBV_ACCESS_RELAXED_ORDERING. */
+	RDMA_SHARE_SERVE_RELAXED_ORDERING = 1 << 3,
 };
 
 enum rdma_share_serve_attr_mask {
