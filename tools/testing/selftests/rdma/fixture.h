@@ -164,6 +164,8 @@ static inline int run_on_targets(int argc, char **argv, const char *adapter, pro
 		find_target(&adapter_target, adapter, ret, probe);
 		if (!ret && !adapter_target.dev.ibv)
 			ksft_exit_fail_msg("%s\n", adapter_target.skip);
+		if (!adapter_target.skip[0] && usage_calibrate(&meter, &adapter_target.dev))
+			ksft_exit_fail_msg("%s cannot register memory or make a QP\n", adapter);
 		args[n++] = "-Vrxe";
 		args[n++] = "-Vsiw";
 	} else {

@@ -72,11 +72,21 @@ FIXTURE_TEARDOWN_PARENT(cgroup)
 	EXPECT_TRUE(!rmdir(self->other.cgroup) || errno == ENOENT);
 }
 
+/* These two leave out what the device takes for each context. */
 static inline long objects(const struct meter *cgroup, const struct dev *dev)
 {
 	struct usage now;
 
-	return usage_read(&now, cgroup, dev) ?: now.objects;
+	return usage_read(&now, cgroup, dev) ?: now.objects - now.contexts * dev->context_objects;
+}
+
+/* For a cgroup with one context */
+static inline int limit_objects(const struct dev *dev, long count)
+{
+	char limit[32];
+
+	snprintf(limit, sizeof(limit), "hca_object=%ld", count + dev->context_objects);
+	return meter_limit(&meter, dev, limit);
 }
 
 #endif /* RDMA_SHARE_ACCOUNT_H */

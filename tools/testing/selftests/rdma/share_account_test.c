@@ -211,7 +211,7 @@ TEST_F(cgroup, exporting_does_not_escape_the_limit)
 	int fds[3];
 
 	/* Making a PD and an MR takes four. Their export fd then keeps two. */
-	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=8"));
+	ASSERT_EQ(0, limit_objects(DEV, 8));
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		ASSERT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
 		fds[i] = holder_export(h);
@@ -233,7 +233,7 @@ TEST_F(cgroup, eagain_leaves_nothing)
 
 	ASSERT_EQ(0, holder_register(h, self->pool, PAGE, ACCESS_RW));
 	raw = *RAW(h->context);
-	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=4"));
+	ASSERT_EQ(0, limit_objects(DEV, 4));
 	fd = holder_export(h);
 	ASSERT_LE(0, fd);
 	ASSERT_EQ(0, usage_read(&before, &meter, DEV));
@@ -244,7 +244,7 @@ TEST_F(cgroup, eagain_leaves_nothing)
 	EXPECT_TRUE(usage_is(DEV, &before));
 
 	/* With room for the handle but not for the object. */
-	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=5"));
+	ASSERT_EQ(0, limit_objects(DEV, 5));
 	EXPECT_EQ(-EAGAIN, raw_alloc_shareable_pd(&raw));
 	EXPECT_EQ(-EAGAIN, holder_register(h, self->pool, PAGE, ACCESS_RW));
 	EXPECT_TRUE(usage_is(DEV, &before));

@@ -45,7 +45,8 @@ struct parent {
 	int fd;
 };
 
-enum drivers { ANY, NOT_IWARP, SOFT, NOT_SOFT };
+/* An InfiniBand port has no WQs, and its provider makes AHs without the kernel. */
+enum drivers { ANY, ROCE, SOFT, ROCE_ADAPTER };
 
 struct child {
 	const char *name;

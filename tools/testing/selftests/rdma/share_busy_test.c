@@ -85,8 +85,8 @@ static int make_mr_by_write(struct parent *p)
 static const struct child children[] = {
 	{ "QP", make_qp, ANY, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY },
 	{ "SRQ", make_srq, ANY, UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY },
-	{ "WQ", make_wq, NOT_SOFT, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY },
-	{ "AH", make_ah, NOT_IWARP, UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY },
+	{ "WQ", make_wq, ROCE_ADAPTER, UVERBS_OBJECT_WQ, UVERBS_METHOD_WQ_DESTROY },
+	{ "AH", make_ah, ROCE, UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY },
 	{ "MR", make_mr, ANY, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
 	{ "imported MR", make_import, ANY, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
 	{ "QP by write()", make_qp_by_write, SOFT, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY },
@@ -94,21 +94,24 @@ static const struct child children[] = {
 	{ "MR by write()", make_mr_by_write, SOFT, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY },
 };
 
-static bool has_child(const struct dev *dev, const struct child *child)
+static bool has_child(const struct dev *dev, bool roce, const struct child *child)
 {
 	bool soft = dev->driver_id == RDMA_DRIVER_RXE || dev->driver_id == RDMA_DRIVER_SIW;
+	const bool has[] = {
+		[ANY] = true, [ROCE] = roce, [SOFT] = soft, [ROCE_ADAPTER] = roce && !soft
+	};
 
-	if (child->drivers == NOT_IWARP)
-		return !dev->iwarp;
-	return child->drivers == ANY || (child->drivers == SOFT) == soft;
+	return has[child->drivers];
 }
 
 static void check_children(struct __test_metadata *_metadata, struct _test_data_busy *self,
 			   const struct dev *dev, bool imported)
 {
+	bool roce = !dev->iwarp && !self->conn.addr.lid;
+
 	for (const struct child *c = children; c < children + ARRAY_SIZE(children); c++) {
 		/* An MR can only be imported into its own PD. */
-		if (has_child(dev, c) && (imported || c->make != make_import))
+		if (has_child(dev, roce, c) && (imported || c->make != make_import))
 			check_each_path(_metadata, self, dev, c, imported);
 	}
 }

@@ -10,7 +10,7 @@ FIXTURE(lifetime) {
 	struct peer peer;
 	uint8_t *pool;
 	/* With the peer running and no holder yet. */
-	long pins, pds, mrs;
+	long pins, pds, mrs, qps;
 };
 
 ALL_VARIANTS(lifetime);
@@ -28,6 +28,7 @@ FIXTURE_SETUP(lifetime)
 	self->pins = now.pins;
 	self->pds = now.res.pds;
 	self->mrs = now.res.mrs;
+	self->qps = now.res.qps;
 }
 
 FIXTURE_TEARDOWN_PARENT(lifetime)
@@ -43,11 +44,12 @@ static bool pins_are(void *pins)
 /* Whether the device has just these objects beside the peer's. */
 static bool alive(struct _test_data_lifetime *self, const struct dev *dev, long pds, long mrs)
 {
-	long pins = self->pins + mrs * PAGES;
 	struct nldev_counts res = {};
+	int ret = nldev_counts(dev->index, &res);
+	long pins = self->pins + mrs * PAGES + (res.qps - self->qps) * dev->conn_pins;
 
-	if (!nldev_counts(dev->index, &res) && res.pds == self->pds + pds &&
-	    res.mrs == self->mrs + mrs && !wait_until(pins_are, &pins))
+	if (!ret && res.pds == self->pds + pds && res.mrs == self->mrs + mrs &&
+	    !wait_until(pins_are, &pins))
 		return true;
 	ksft_print_msg("found %ld PDs, %ld MRs and %ld pins\n", res.pds - self->pds,
 		       res.mrs - self->mrs, usage_pins() - self->pins);

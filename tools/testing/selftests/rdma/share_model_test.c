@@ -245,7 +245,7 @@ FIXTURE(model) {
 	struct crowd crowd;
 };
 
-SOFT_VARIANTS(model);
+ALL_VARIANTS(model);
 
 FIXTURE_SETUP(model)
 {
@@ -360,6 +360,7 @@ TEST_F_TIMEOUT(model, predicts_the_kernel, STRESS_TIMEOUT)
 
 	for (proc = 0; proc < MODEL_PROCS; proc++)
 		ASSERT_EQ(0, spawn(crowd, DEV, proc));
+	world->model.cq_pins = usage_vm_pin(crowd->procs[0].pid);
 
 	while (world->calls < calls || (!saw_every_result() && world->calls < 4 * calls)) {
 		proc = rng_below(&world->rng, MODEL_PROCS);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Imported keys carry the right bytes. The importer is unprivileged, has no
- * memlock allowance, and outlives the creator. It checks the pool through its
+ * Imported keys carry the right bytes. The importer is unprivileged, may pin
+ * only its queues, and outlives the creator. It checks the pool through its
  * memfd, so that it need not map it.
  */
 #include "share_fixture.h"
@@ -10,6 +10,8 @@
 #define POOL_SIZE (3 * MB)
 /* Bytes on each side of a transfer that must not change. */
 #define GUARD 64
+/* In an ordinary PD, libmlx5 copies a shorter message to its address, whatever the key. */
+#define NOT_SHORT 128
 
 FIXTURE(traffic) {
 	struct usage start;
@@ -38,7 +40,8 @@ static void set_up(struct __test_metadata *_metadata, struct _test_data_traffic 
 	/* Nothing can be reached at the MR's address, or be mapped there by chance. */
 	ASSERT_EQ(self->creator_map, mmap(self->creator_map, POOL_SIZE, PROT_NONE,
 					  MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-	ASSERT_EQ(0, drop_privileges(meter.uid, 0));
+	/* One test has a second QP. */
+	ASSERT_EQ(0, drop_privileges(meter.uid, 2 * dev->conn_pins * PAGE));
 	holder_init(&self->importer, dev);
 	ASSERT_EQ(0, holder_import(&self->importer, fd));
 	close(fd);
@@ -191,7 +194,7 @@ TEST_F(traffic, shared_key_fails_in_another_pd)
 		for (size_t t = 0; t < ARRAY_SIZE(transfers); t++) {
 			ASSERT_EQ(0, conn_close(&h->conn));
 			ASSERT_EQ(0, peer_connect(peer, &h->conn, pds[i]));
-			EXPECT_LT(0, move(self, &transfers[t], pool_sge(self, 0, sizeof(secret))))
+			EXPECT_LT(0, move(self, &transfers[t], pool_sge(self, 0, NOT_SHORT)))
 				TH_LOG("%s was not refused", transfers[t].name);
 			ASSERT_EQ(sizeof(seen), pread(self->memfd, &seen, sizeof(seen), 0));
 			ASSERT_EQ(secret, seen);

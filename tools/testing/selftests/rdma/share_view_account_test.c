@@ -68,7 +68,7 @@ TEST_F(cgroup, eagain_leaves_nothing)
 	struct usage before;
 
 	ASSERT_LE(0, fd);
-	ASSERT_EQ(0, meter_limit(&meter, DEV, "hca_object=4"));
+	ASSERT_EQ(0, limit_objects(DEV, 4));
 	ASSERT_EQ(0, usage_read(&before, &meter, DEV));
 	EXPECT_EQ(-EAGAIN, raw_view_mr(RAW(h->context), fd, h->pd_handle, NULL, NULL, NULL));
 	EXPECT_TRUE(usage_is(DEV, &before));

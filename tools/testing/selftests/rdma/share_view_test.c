@@ -289,13 +289,13 @@ static void check_each_right(struct __test_metadata *_metadata, struct _test_dat
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
-		/* An optional flag is accepted, and adds nothing. */
-		struct ib_uverbs_share_range range = {
-			PAGE, PAGE, rights[i] | IBV_ACCESS_RELAXED_ORDERING, 0
-		};
+		/* Of the optional flags a view keeps relaxed ordering, which its MR lacks. */
+		unsigned int optional = i % 2 ? IB_UVERBS_ACCESS_OPTIONAL_RANGE : 0;
+		struct ib_uverbs_share_range range = { PAGE, PAGE, rights[i] | optional, 0 };
 
 		ASSERT_EQ(0, make_view(self, self->fd, &range, NULL));
-		check_rights(_metadata, self, dev, rights[i]);
+		check_rights(_metadata, self, dev,
+			     rights[i] | (optional & IBV_ACCESS_RELAXED_ORDERING));
 	}
 }
 

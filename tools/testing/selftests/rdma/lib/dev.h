@@ -15,6 +15,8 @@
  * @index: For nldev_*()
  * @driver_id: RDMA_DRIVER_*
  * @iwarp: Its transport is iWARP: no atomics, UD or address handles
+ * @context_objects: What opening a context adds to the cgroup's hca_object
+ * @conn_pins: Pages that a context pins for its one conn
  * @link: The dummy link that dev_create() made for it, or ""
  */
 struct dev {
@@ -23,6 +25,8 @@ struct dev {
 	uint32_t index;
 	uint32_t driver_id;
 	bool iwarp;
+	long context_objects;
+	long conn_pins;
 	char link[IF_NAMESIZE];
 };
 

@@ -22,7 +22,7 @@ unsigned int model_live(const struct model *m, enum model_kind kind)
 
 unsigned int model_pins(const struct model *m)
 {
-	unsigned int pages = 0;
+	unsigned int pages = MODEL_PROCS * m->cq_pins;
 
 	for (int i = 0; i < MODEL_OBJECTS; i++)
 		pages += m->objects[i].pages;
@@ -31,7 +31,7 @@ unsigned int model_pins(const struct model *m)
 
 unsigned int model_vm_pin(const struct model *m, int proc)
 {
-	unsigned int pages = 0;
+	unsigned int pages = m->cq_pins;
 
 	for (int i = 0; i < MODEL_OBJECTS; i++)
 		if (m->objects[i].creator == proc && !m->objects[i].orphan)
@@ -300,6 +300,8 @@ static int view(struct model *m, const struct model_call *c)
 	mr.iova = c->has_iova ? c->iova : page_offset;
 	mr.length = range.length;
 	mr.access = range.access;
+	if (c->has_range)
+		mr.access |= c->range.access & IB_UVERBS_ACCESS_RELAXED_ORDERING;
 	if (mr.iova % m->page_size != page_offset ||
 	    mr.length - 1 > UINT64_MAX - mr.iova)
 		return -EINVAL;

@@ -83,6 +83,7 @@ struct model_fd {
 
 struct model {
 	uint64_t page_size;
+	unsigned int cq_pins;	/* what each process pins for its CQ */
 	struct model_object objects[MODEL_OBJECTS];
 	struct model_handle handles[MODEL_PROCS][MODEL_HANDLES];
 	struct model_fd fds[MODEL_PROCS][MODEL_FDS];

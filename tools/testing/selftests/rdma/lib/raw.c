@@ -7,11 +7,20 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <rdma/mlx5-abi.h>
 #include <rdma/siw-abi.h>
 
 #include "raw.h"
 
 #define COMMAND_ROOM 256
+#define MLX5_CQE_SIZE 64
+#define MLX5_NO_USER_INDEX 0xffffff
+
+/* mlx5 pins a CQ's ring, and a page for the counters of all queues. Neither gets used. */
+static struct {
+	char ring[MLX5_CQE_SIZE * 2];
+	char counters[8];
+} __attribute__((aligned(65536))) mlx5_queues;
 
 int raw_write(const struct raw *ctx, uint32_t cmd, const void *in, size_t in_size,
 	      void *out, size_t out_size)
@@ -92,6 +101,7 @@ int raw_call_for_fd(const struct raw *ctx, union raw_req *req, uint16_t id)
 
 int raw_open(struct raw *ctx, const char *cdev, uint32_t driver_id)
 {
+	struct mlx5_ib_alloc_ucontext_req_v2 mlx5 = { .total_num_bfregs = 2 };
 	char path[PATH_MAX], out[RAW_DRIVER_ROOM];
 	union raw_req req;
 	int ret;
@@ -102,6 +112,8 @@ int raw_open(struct raw *ctx, const char *cdev, uint32_t driver_id)
 		return -errno;
 	raw_req_init(&req, ctx, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT);
 	raw_req_out(&req, UVERBS_ATTR_UHW_OUT, out, sizeof(out));
+	if (driver_id == RDMA_DRIVER_MLX5)
+		raw_req_in(&req, UVERBS_ATTR_UHW_IN, &mlx5, sizeof(mlx5));
 	ret = raw_call(ctx, &req);
 	if (ret)
 		close(ctx->fd);
@@ -209,13 +221,31 @@ int raw_alloc_mw(const struct raw *ctx, uint32_t pd, uint8_t type)
 	       (int)out.mw_handle;
 }
 
+/* raw_write() of @in and then, on mlx5 only, of @mlx5 */
+static int write_for_queue(const struct raw *ctx, uint32_t cmd, const void *in, size_t in_size,
+			   const void *mlx5, size_t mlx5_size, void *out, size_t out_size)
+{
+	char both[COMMAND_ROOM];
+
+	if (ctx->driver_id != RDMA_DRIVER_MLX5)
+		mlx5_size = 0;
+	memcpy(both, in, in_size);
+	memcpy(both + in_size, mlx5, mlx5_size);
+	return raw_write(ctx, cmd, both, in_size + mlx5_size, out, out_size);
+}
+
 int raw_create_cq(const struct raw *ctx)
 {
 	struct ib_uverbs_create_cq in = { .cqe = 1, .comp_channel = -1 };
 	struct ib_uverbs_create_cq_resp out;
+	struct mlx5_ib_create_cq mlx5 = {
+		.buf_addr = (uintptr_t)mlx5_queues.ring,
+		.db_addr = (uintptr_t)mlx5_queues.counters,
+		.cqe_size = MLX5_CQE_SIZE,
+	};
 
-	return raw_write(ctx, IB_USER_VERBS_CMD_CREATE_CQ, &in, sizeof(in), &out, sizeof(out)) ?:
-	       (int)out.cq_handle;
+	return write_for_queue(ctx, IB_USER_VERBS_CMD_CREATE_CQ, &in, sizeof(in), &mlx5,
+			       sizeof(mlx5), &out, sizeof(out)) ?: (int)out.cq_handle;
 }
 
 int raw_create_qp(const struct raw *ctx, uint32_t pd, uint32_t cq)
@@ -229,9 +259,14 @@ int raw_create_qp(const struct raw *ctx, uint32_t pd, uint32_t cq)
 		.max_send_sge = 1,
 		.qp_type = IB_UVERBS_QPT_RC,
 	};
+	/* With no ring, it pins nothing. */
+	struct mlx5_ib_create_qp mlx5 = {
+		.db_addr = (uintptr_t)mlx5_queues.counters,
+		.uidx = MLX5_NO_USER_INDEX,
+	};
 
-	return raw_write(ctx, IB_USER_VERBS_CMD_CREATE_QP, &in, sizeof(in), &out, sizeof(out)) ?:
-	       (int)out.qp_handle;
+	return write_for_queue(ctx, IB_USER_VERBS_CMD_CREATE_QP, &in, sizeof(in), &mlx5,
+			       sizeof(mlx5), &out, sizeof(out)) ?: (int)out.qp_handle;
 }
 
 int raw_destroy_qp(const struct raw *ctx, uint32_t qp)

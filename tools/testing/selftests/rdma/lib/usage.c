@@ -11,6 +11,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "conn.h"
+#include "proc.h"
 #include "usage.h"
 #include "util.h"
 
@@ -244,6 +246,48 @@ int usage_read(struct usage *usage, const struct meter *meter, const struct dev 
 	if (usage->fds < 0)
 		return usage->fds;
 	return dev ? read_device(usage, meter, dev) : 0;
+}
+
+struct calibration {
+	const struct meter *meter;
+	struct dev dev;
+};
+
+static PROC_FN(calibrate, arg, fd)
+{
+	struct calibration *c = arg;
+	struct ibv_context *context = ibv_open_device(c->dev.ibv);
+	struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
+	struct usage usage = {};
+	struct conn conn;
+	long pins;
+	int ret;
+
+	if (!pd || !ibv_reg_mr(pd, c, sizeof(*c), 0))
+		return -errno;
+	pins = usage_pins();
+	ret = TRY(read_device(&usage, c->meter, &c->dev)) ?:
+	      TRY(conn_open(&conn, pd));
+	if (ret)
+		return ret;
+	/* The cgroup is new, so the PD and the MR are its only other objects. */
+	c->dev.context_objects = usage.objects - 2;
+	c->dev.conn_pins = usage_pins() - pins;
+	return 0;
+}
+
+/* In a child, as ibv_fork_init() fails in a process that has registered memory */
+int usage_calibrate(const struct meter *meter, struct dev *dev)
+{
+	struct calibration c = { meter, *dev };
+	struct proc child;
+	int ret = proc_serve(&child);
+
+	if (ret)
+		return ret;
+	ret = proc_call(&child, calibrate, &c, sizeof(c), NULL);
+	*dev = c.dev;
+	return proc_wait(&child) ?: ret;
 }
 
 static int differs(const char *name, long expected, long seen)

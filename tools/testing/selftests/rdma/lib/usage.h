@@ -61,6 +61,12 @@ int usage_read(struct usage *usage, const struct meter *meter, const struct dev 
 /* Prints each field that differs, as a TAP comment. */
 bool usage_equal(const struct usage *expected, const struct usage *seen);
 
+/*
+ * Fills in what an adapter takes for itself, and has its driver make whatever
+ * it keeps from the first registration on. rxe and siw need none of this.
+ */
+int usage_calibrate(const struct meter *meter, struct dev *dev);
+
 /* Single fields, or a negative errno. */
 long usage_pins(void);
 long usage_vm_pin(pid_t pid);
