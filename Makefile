@@ -23,6 +23,7 @@ help:
 	@echo 'make refresh KSRC=DIR   take amended commits back into patches/'
 	@echo 'make install PREFIX=DIR install the command and library; deb packages them'
 	@echo 'BASE=6.12 selects the other base, and KSRC=DIR a tree of your own.'
+	@echo 'DEVICE=mlx5 runs demo, test, bench or shell on a model of that adapter.'
 	@echo 'SERIES=NAME stops after that series, and WITHOUT=NAME leaves one out.'
 
 setup apply series refresh:

@@ -69,6 +69,9 @@ base_of()
 
 is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h ]]; }
 
+# Whether this machine's QEMU can host the mlx5 model. If not, this says so.
+has_model() { "$scripts/model" >/dev/null || { (($? == 77)) || exit 1; return 1; }; }
+
 # kbuild SOURCE OBJECTS ARG...
 kbuild()
 {

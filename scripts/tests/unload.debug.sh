@@ -7,7 +7,8 @@
 unload()
 {
 	# Under lockdep, each rxe device keeps its driver loaded.
-	rdma link delete rxe0 && eventually rmmod rdma_rxe || return
+	[[ $dev != rxe0 ]] || rdma link delete rxe0 || return
+	eventually rmmod rdma_rxe || return
 	# The list has each module before those that it uses.
 	grep -oE '^(ib_|iw_|rdma_|siw|mlx5)\w*' /proc/modules | xargs rmmod
 }

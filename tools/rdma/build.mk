@@ -91,10 +91,12 @@ tests/%: obj/tests/%.o $(LIB)
 	$(call show,LD)
 	$(Q)$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(USE_LIB) $(TEST_LIBS) $(LIB_LIBS)
 
-# The kselftests' helpers, for devices, connections and pin counts.
+# The kselftests' helpers, for devices, connections and pin counts, and the mlx5 model's.
 HELPERS := src/tools/testing/selftests/rdma/lib
 HELPER_OBJS := $(patsubst $(HELPERS)/%.c,obj/helpers/%.o,$(wildcard $(HELPERS)/*.c))
-obj/tests/%.o: ALL_CFLAGS += -iquote $(dir $(HELPERS))
+MODEL := src/tools/mlx5-model
+MODEL_CLIENT := obj/model/client.o
+obj/tests/%.o obj/bench/%.o obj/model/%.o: ALL_CFLAGS += -iquote $(dir $(HELPERS)) -iquote $(MODEL)
 obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk
 	$(compile)
 obj/helpers.a: $(HELPER_OBJS)
@@ -103,13 +105,14 @@ obj/helpers.a: $(HELPER_OBJS)
 tests/shim: $(call objects,tests/shim) obj/shim/handover.o
 tests/pins tests/shim tests/verbs: obj/helpers.a
 tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
-tests/mlx5: $(call objects,tests/standin)
-tests/mlx5: private TEST_LIBS += -lmlx5 -rdynamic
+MLX5_TESTS := $(filter tests/mlx5_%,$(TESTS))
+$(MLX5_TESTS): $(call objects,tests/mlx5) obj/tests/pool/fixture.o $(MODEL_CLIENT) obj/helpers.a
+$(MLX5_TESTS): private TEST_LIBS += -lmlx5 -lmnl -rdynamic
 
 clean:
 	$(RM) -r bin lib obj tests rdma-share_*.deb
 
-include src/tools/mlx5-model/guest/build.mk
+include $(MODEL)/guest/build.mk
 include $(S)/tests/pool/build.mk
 -include $(S)/bench/Makefile
 -include $(wildcard obj/*/*.d obj/*/*/*.d)

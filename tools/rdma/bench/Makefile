@@ -4,14 +4,14 @@
 # helpers, so "make tests" builds them and nothing installs them.
 
 BENCH_OBJS := $(call objects,bench)
-
-obj/bench/%.o: ALL_CFLAGS += -iquote $(dir $(HELPERS))
+BENCH_PROGRAMS := $(addprefix tests/rdma-share-,demo table-demo bench)
 
 tests/rdma-share-demo: $(addprefix obj/bench/,demo.o measure.o worker.o)
-tests/rdma-share-bench: $(filter-out %/demo.o,$(BENCH_OBJS))
-tests/rdma-share-demo tests/rdma-share-bench: obj/helpers.a $(LIB)
+tests/rdma-share-table-demo: $(addprefix obj/bench/,table_demo.o measure.o worker.o)
+tests/rdma-share-bench: $(filter-out %demo.o,$(BENCH_OBJS))
+$(BENCH_PROGRAMS): $(MODEL_CLIENT) obj/helpers.a $(LIB)
 	$(call show,LD)
 	$(Q)$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(USE_LIB) $(LIB_LIBS) \
 		-lmnl -ljson-c -luring
 
-tests: tests/rdma-share-demo tests/rdma-share-bench
+tests: $(BENCH_PROGRAMS)

@@ -24,6 +24,8 @@
 #define MESSAGE (32 * KB)
 #define CONSUMER_SLICE 3
 #define NOBODY 65534
+/* An adapter pins its queues. */
+#define QUEUE_MEMLOCK (64 * KB)
 
 struct cost {
 	long pins;
@@ -47,12 +49,6 @@ static struct ibv_mr *peer_mr;
 static atomic_bool creator_dead;
 /* In a child: its end of the connection to the peer. */
 static struct conn child_conn;
-
-static void expect(bool ok, const char *claim)
-{
-	if (!ok)
-		errx(1, "it is not true that %s", claim);
-}
 
 static PROC_FN(export_pool, arg, fd)
 {
@@ -132,6 +128,17 @@ static PROC_FN(child_listen, arg, fd)
 static PROC_FN(child_answer, arg, fd)
 {
 	return conn_answer(&child_conn, arg);
+}
+
+static PROC_FN(child_hang_up, arg, fd)
+{
+	return conn_close(&child_conn);
+}
+
+static void disconnect(struct proc *child, struct conn *conn)
+{
+	need_ok(conn_close(conn), "disconnect");
+	need_ok(proc_call(child, child_hang_up, NULL, 0, NULL), "disconnect the other end");
 }
 
 static void connect_to(struct proc *child, struct conn *conn)
@@ -266,7 +273,7 @@ static PROC_FN(consume, arg, fd)
 	struct route *route = arg;
 	struct ibv_pd *pd;
 
-	need_ok(drop_privileges(NOBODY, 0), "drop privileges");
+	need_ok(drop_privileges(NOBODY, QUEUE_MEMLOCK), "drop privileges");
 	pd = need(ibv_alloc_pd(need(ibv_open_device(dev.ibv), "open the device")), "allocate a PD");
 	expect_refusal("importing the pool's PD", rdma_share_import_pd(pd->context, *fd));
 	expect_refusal("asking for a writable view",
@@ -300,7 +307,7 @@ static void read_only_consumer(void)
 	       "a write through the view fails");
 	expect(peer_reads(&routes[0], offset, good), "a refused write changes nothing");
 	printf("   %-26s refused, and the pool is unchanged\n\n", "RDMA write through it");
-	need_ok(conn_close(&view.conn), "disconnect");
+	disconnect(&consumer, &view.conn);
 }
 
 static void print_pins(const char *when, long expected)
@@ -313,7 +320,7 @@ static void leave(void)
 {
 	printf("4. Everyone leaves. The last to go unpins the pool.\n\n");
 	for (int i = 0; i < WORKERS; i++)
-		need_ok(conn_close(&routes[i].conn), "disconnect");
+		disconnect(&workers[i].proc, &routes[i].conn);
 	need_ok(ibv_dereg_mr(peer_mr) ? -EBUSY : 0, "deregister the peer's buffer");
 	print_pins("all workers, the consumer", pool_pages);
 	need_ok(proc_wait(&consumer), "stop the consumer");

@@ -36,6 +36,12 @@ void need_success(int status, const char *what)
 		errx(1, "cannot %s: %s", what, ibv_wc_status_str(status));
 }
 
+void expect(bool ok, const char *claim)
+{
+	if (!ok)
+		errx(1, "it is not true that %s", claim);
+}
+
 uint64_t now(void)
 {
 	struct timespec ts;

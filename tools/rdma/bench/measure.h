@@ -18,6 +18,7 @@ long need_sys(long ret, const char *what);		/* -1 and errno */
 long need_ok(long ret, const char *what);		/* a negative errno */
 /* @status is an enum ibv_wc_status or a negative errno. */
 void need_success(int status, const char *what);
+void expect(bool ok, const char *claim);
 
 /* Nanoseconds. Under QEMU's "-icount shift=0", each is one instruction. */
 uint64_t now(void);

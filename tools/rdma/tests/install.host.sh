@@ -93,7 +93,7 @@ has_manuals()
 {
 	local name
 
-	for name in rdma-share rdma-share-run $(exported); do
+	for name in rdma-share rdma-share-run rdma-share-mlx5-probe $(exported); do
 		same "" "$(man --warnings -M "$prefix/share/man" "${name%%@*}" 2>&1 >/dev/null)" ||
 			return
 	done

@@ -1,24 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
-# Debian's perftest, as a user whose memlock limit is 1/32 of its buffer.
+# Debian's perftest, as a user whose memlock limit is far below its buffer.
 # shellcheck source=tools/rdma/tests/run.bash
 . "$(dirname "$0")/run.bash"
 
-declare -A address=([rxe0]=10.0.0.1 [siw0]=10.0.1.1)
+declare -A address=([rxe0]=10.0.0.1 [siw0]=10.0.1.1 [mlx5_0]=127.0.0.1)
 log=$tmp/log
 port=18600
-as_nobody=(timeout 120 prlimit --memlock=16384
+as_nobody=(timeout 120 prlimit --memlock=$((${RDMA_SHARE_DEVICE:+48 + }16 << 10))
 	setpriv --reuid=nobody --regid=nogroup --clear-groups)
-
-# siw, too, listens on a TCP socket.
-listening()
-{
-	local pattern
-
-	printf -v pattern ':%04X 0+:0000 0A' "$port"
-	[[ $(</proc/net/tcp) =~ $pattern ]]
-}
 
 # pair COMMAND...: both ends, with 256 KiB messages in a 512 KiB buffer.
 pair()
@@ -30,7 +21,8 @@ pair()
 	[[ $device != siw0 ]] || options+=(-R)
 	"${as_nobody[@]}" "$@" "${options[@]}" >"$log.server" 2>&1 &
 	server=$!
-	eventually listening
+	# siw, too, listens on a TCP socket.
+	eventually listening $port
 	"${as_nobody[@]}" "$@" "${options[@]}" "${address[$device]}" >"$log.client" 2>&1 || client=$?
 	# With -R, a server waits for ever for a client that could not register.
 	((!client)) || kill "$server"
@@ -56,11 +48,13 @@ passes_with_run()
 
 	# With -R, perftest also registers a few pages of its heap.
 	own=$(awk '/^rdma-share: passed on/ { n += int(($4 + 4095) / 4096) } END { print n + 0 }' "$log".*)
+	# An adapter pins queues too, but all of those are less than the pool's 128 pages.
+	[[ $device != mlx5_0 ]] || return $(($(pins taken) - before > 32))
 	same "$own" $(($(pins taken) - before)) && ((own <= 8))
 }
 
-for device in rxe0 siw0; do
-	serve_file $device $device 512K --mode 666
+for device in ${RDMA_SHARE_DEVICE:-rxe0 siw0}; do
+	serve_file "$device" "$device" 512K --mode 666
 	chmod 666 "$file"
 	for program in ib_write_bw ib_read_bw ib_send_bw; do
 		check "$device: $program fails alone" fails_alone $program

@@ -59,9 +59,9 @@ static void outlives_server(const char *name, const char *device)
 	CHECK(!rdma_share_leave(pool));
 }
 
-static void worker_outlives_server_on_rxe(void)
+static void worker_outlives_server_on_the_first_device(void)
 {
-	outlives_server("rxe", "rxe0");
+	outlives_server("first", FIRST_DEVICE);
 }
 
 static void worker_outlives_server_on_siw(void)
@@ -92,7 +92,7 @@ static void joining_pins_and_touches_nothing(void)
 
 static void joins_on_the_callers_context(void)
 {
-	struct ibv_context *context = open_device("rxe0"), *other = open_device("siw0");
+	struct ibv_context *context = open_device(FIRST_DEVICE), *other = open_device("siw0");
 	struct rdma_share_pool *pool;
 	struct conn conn;
 	int fds;
@@ -100,7 +100,8 @@ static void joins_on_the_callers_context(void)
 	start_server("mine", ATTR(), 0);
 	fds = count_fds(getpid());
 	CHECK_ERRNO(rdma_share_join("mine", JOIN_ATTR(.context = other)), EXDEV);
-	CHECK(strstr(rdma_share_last_error(), "on rxe0 but the context is on siw0"));
+	CHECK(strstr(rdma_share_last_error(), FIRST_DEVICE));
+	CHECK(strstr(rdma_share_last_error(), "but the context is on siw0"));
 	CHECK_ERRNO(rdma_share_join("mine", JOIN_ATTR(.comp_mask = 1)), EINVAL);
 	CHECK_ERRNO(rdma_share_join("mine", JOIN_ATTR(.flags = 2)), EINVAL);
 	CHECK(count_fds(getpid()) == fds);
@@ -219,7 +220,7 @@ static void *dispatch_forever(void *server)
 
 static void one_program_makes_two_offers(void)
 {
-	struct rdma_share_serve_attr attr = { .size = POOL_SIZE, .context = open_device("rxe0") };
+	struct rdma_share_serve_attr attr = { .size = POOL_SIZE, .context = open_device(FIRST_DEVICE) };
 	struct rdma_share_server *full = rdma_share_serve("whole", &attr), *part;
 	struct rdma_share_pool *pool, *slice;
 	pthread_t thread;
@@ -246,7 +247,7 @@ static void pool_file_cannot_be_truncated(void)
 
 static void dead_servers_child_does_not_keep_the_name(void)
 {
-	struct rdma_share_serve_attr attr = { .size = POOL_SIZE, .device = "rxe0" };
+	struct rdma_share_serve_attr attr = { .size = POOL_SIZE, .device = FIRST_DEVICE };
 	struct rdma_share_server *server;
 	int alive[2], status;
 
@@ -271,7 +272,7 @@ static void cancelling_leaves_nothing(void)
 {
 	int fds = count_fds(getpid()), calls = 0;
 
-	CHECK_ERRNO(rdma_share_serve("slow", &ATTR(.size = 256 * MB, .device = "rxe0",
+	CHECK_ERRNO(rdma_share_serve("slow", &ATTR(.size = 256 * MB, .device = FIRST_DEVICE,
 						   .progress = cancel_second_step,
 						   .progress_arg = &calls)), ECANCELED);
 	CHECK(calls == 2 && count_fds(getpid()) == fds);
@@ -281,7 +282,7 @@ static void cancelling_leaves_nothing(void)
 int main(void)
 {
 	static const struct tap_case cases[] = {
-		TAP_CASE(worker_outlives_server_on_rxe),
+		TAP_CASE(worker_outlives_server_on_the_first_device),
 		TAP_CASE(worker_outlives_server_on_siw),
 		TAP_CASE(joining_pins_and_touches_nothing),
 		TAP_CASE(joins_on_the_callers_context),

@@ -12,7 +12,7 @@ workers_share_the_servers_registration()
 {
 	local pins first
 
-	example_server demo rxe0 &
+	example_server demo "$dev" &
 	started+=($!)
 	eventually test -S "$RDMA_SHARE_DIR/demo" && count_pins &&
 		first=$(example_worker demo) &&

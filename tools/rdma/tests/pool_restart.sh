@@ -7,7 +7,7 @@
 # shellcheck source=tools/rdma/tests/pool.bash
 . "${0%/*}/pool.bash"
 
-small=(--device rxe0 --size 64k)
+small=(--device "$dev" --size 64k)
 
 from_a_holder_again_and_again()
 {
@@ -53,7 +53,7 @@ not_from_another_directory_or_user()
 
 not_if_the_pool_would_differ()
 {
-	local server again=(rdma-share serve a -d rxe0 --file "$tmp/file")
+	local server again=(rdma-share serve a -d "$dev" --file "$tmp/file")
 
 	truncate -s 64k "$tmp/file" && start "${again[@]}" && server=$pid && hold a &&
 		stop TERM "$server" && start "${again[@]}" && matches "taken back" "$line" &&
@@ -100,23 +100,30 @@ from_the_fd_store_with_no_holder()
 not_from_the_fd_store_if_the_file_is_new()
 {
 	truncate -s 64k "$tmp/file" "$tmp/new"
-	manage -d rxe0 --file "$tmp/file"
+	manage -d "$dev" --file "$tmp/file"
 	ready && mv "$tmp/new" "$tmp/file" && kill -KILL "$server" && ! ready &&
 		matches "file has been replaced" "$log" && ! wait "$manager"
 }
 
-replace_rxe0() { rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net; }
+replace_device()
+{
+	if [[ $dev == rxe0 ]]; then
+		rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net
+	else
+		modprobe -r mlx5_ib && modprobe mlx5_ib
+	fi
+}
 
 the_fd_store_is_renewed_after_device_removal()
 {
 	manage "${small[@]}"
 	ready && kill -STOP "$manager" || return
 
-	# The server's context delays the removal, unless rxe can disassociate it.
-	if grep -q rxe_disassociate_ucontext /proc/kallsyms; then
-		replace_rxe0 && refused "device was removed" pool_holder a && kill -KILL "$server"
+	# The server's context delays the removal, unless the driver can disassociate it.
+	if [[ $dev != rxe0 ]] || grep -q rxe_disassociate_ucontext /proc/kallsyms; then
+		replace_device && refused "device was removed" pool_holder a && kill -KILL "$server"
 	else
-		kill -KILL "$server" && replace_rxe0
+		kill -KILL "$server" && replace_device
 	fi || return
 	kill -CONT "$manager" && ready && same 3 "$stored" && matches FDSTOREREMOVE "$log" && hold a
 }

@@ -7,7 +7,7 @@
 # shellcheck source=tools/rdma/tests/pool.bash
 . "${0%/*}/pool.bash"
 
-small=(--device rxe0 --size 64k)
+small=(--device "$dev" --size 64k)
 
 a_pool_is_pinned_once_and_leaves_nothing()
 {
@@ -55,7 +55,7 @@ a_directory_may_be_longer_than_a_socket_address()
 a_file_is_served_as_it_is()
 {
 	printf '\7' >"$tmp/my file" && truncate -s 5000 "$tmp/my file" &&
-		serve a -d rxe0 --file "$tmp/my file" --numa-node 0 && hold a && same 8 "$visits" &&
+		serve a -d "$dev" --file "$tmp/my file" --numa-node 0 && hold a && same 8 "$visits" &&
 		same $'\10' "$(head -c 1 "$tmp/my file")"
 }
 
@@ -64,9 +64,9 @@ huge_pages_and_a_node_can_be_asked_for()
 	local file=/dev/hugepages/pool-test-$$ status
 
 	refused "not enough free huge pages: the pool needs 2 of 2048 KiB.*vm.nr_hugepages" \
-		rdma-share serve a -d rxe0 --size 3M --hugepages || return
+		rdma-share serve a -d "$dev" --size 3M --hugepages || return
 	echo 3 >/proc/sys/vm/nr_hugepages
-	serve a -d rxe0 --size 3M --hugepages --numa-node 0 && matches 4MiB "$line" &&
+	serve a -d "$dev" --size 3M --hugepages --numa-node 0 && matches 4MiB "$line" &&
 		grep -q 'bind:0 .* huge .*N0=2' "/proc/$pid/numa_maps" && hold a &&
 		truncate -s 2M $file && serve b -d siw0 --file $file && hold b
 	status=$?
@@ -78,7 +78,7 @@ huge_pages_and_a_node_can_be_asked_for()
 
 progress_is_shown()
 {
-	serve a -d rxe0 --size 33M --progress 2>"$tmp/log" &&
+	serve a -d "$dev" --size 33M --progress 2>"$tmp/log" &&
 		matches "allocated 96% of 33MiB.*allocated 100% of 33MiB, registering" "$(<"$tmp/log")"
 }
 
@@ -86,9 +86,9 @@ one_device_needs_no_option()
 {
 	local status
 
-	refused "2 RDMA devices; choose one with --device: .*rxe0" rdma-share serve a -s 1M &&
+	refused "2 RDMA devices; choose one with --device: .*$dev" rdma-share serve a -s 1M &&
 		rdma link delete siw0 || return
-	serve a -s 4096 && matches "4KiB on rxe0" "$line"
+	serve a -s 4096 && matches "4KiB on $dev" "$line"
 	status=$?
 	rdma link add siw0 type siw netdev siw-net
 	return $status
@@ -127,7 +127,7 @@ one_racer_wins_a_stale_socket()
 
 memlock_too_low()
 {
-	local low=(prlimit --memlock=$((1 << 20)) "${as_alice[@]}" rdma-share serve -d rxe0)
+	local low=(prlimit --memlock=$((1 << 20)) "${as_alice[@]}" rdma-share serve -d "$dev")
 
 	refused "cannot pin 2048 KiB: the memlock limit is 1024 KiB.*ulimit -l" "${low[@]}" a -s 2M &&
 		start "${low[@]}" a -s 768k &&
@@ -142,16 +142,16 @@ for case in a_pool_is_pinned_once_and_leaves_nothing owner_group_and_mode_decide
 	scenario $case
 done
 
-check "a driver without support" refused "driver of rxe0 cannot share.*use an mlx5" \
+check "a driver without support" refused "driver of $dev cannot share.*use an mlx5" \
 	env LD_PRELOAD="$build/tests/no_driver.so" rdma-share serve a "${small[@]}"
 check "no such device" refused "no RDMA device is named 'x'; use one of" \
 	rdma-share serve a -d x -s 1M
 check "no such NUMA node" refused "cannot use NUMA node 7.*has_memory" \
 	rdma-share serve a "${small[@]}" --numa-node 7
 check "more than the machine has" refused "exceeds this machine's.*smaller" \
-	rdma-share serve a -d rxe0 -s 1T
+	rdma-share serve a -d "$dev" -s 1T
 check "a file on a disk" refused "not on tmpfs or hugetlbfs.*copy it to /dev/shm" \
-	rdma-share serve a -d rxe0 --file /etc/passwd
+	rdma-share serve a -d "$dev" --file /etc/passwd
 check "a directory that is not ours" refused "cannot make a socket.*set RDMA_SHARE_DIR" \
 	env RDMA_SHARE_DIR=/etc "${as_bob[@]}" rdma-share serve a "${small[@]}"
 check "a group that is not ours" refused "cannot give the socket.*serve as root" \

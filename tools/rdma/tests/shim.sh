@@ -17,13 +17,13 @@ serve_file siw siw0 $size
 siw_file=$file
 relay siw0 run siw -- shim shared "$file" siw0
 
-serve_file rxe rxe0 $size
-relay rxe0 run --strict rxe -- shim shared "$file" rxe0
-relay "passed on" run rxe -- shim passed_on "$file" rxe0 siw0
-relay strict run rxe --strict -- shim passed_on "$file" rxe0 siw0 strict
+serve_file rxe "$dev" $size
+relay "$dev" run --strict rxe -- shim shared "$file" "$dev"
+relay "passed on" run rxe -- shim passed_on "$file" "$dev" siw0
+relay strict run rxe --strict -- shim passed_on "$file" "$dev" siw0 strict
 
 serve slice --from rxe --slice 32K:64K --read-only
-relay slice run slice -- shim slice "$file" rxe0
+relay slice run slice -- shim slice "$file" "$dev"
 
 command_is_untouched()
 {
@@ -47,22 +47,22 @@ check "no command" exits_with 2 "no command" rdma-share run rxe --
 check "no such command" exits_with 127 "cannot run 'none'" rdma-share run rxe -- none
 check "not a program" exits_with 126 "cannot run '/'" rdma-share run rxe -- /
 check "a program started with no inherited fds" run rxe -- bash -c \
-	'exec 100<&- 101<&- 102<&- 103<&-; exec shim whole_pool "$1" rxe0' bash "$file"
+	'exec 100<&- 101<&- 102<&- 103<&-; exec shim whole_pool "$@"' bash "$file" "$dev"
 
 outlives_the_server()
 {
 	local server
 
-	serve memfd --device rxe0 --size $size && server=$pid &&
+	serve memfd --device "$dev" --size $size && server=$pid &&
 		start rdma-share run memfd -- sh -c 'echo started; exec sleep 600' &&
-		run memfd -- sh -c 'kill -9 "$1" && exec shim whole_pool "$RDMA_SHARE_FILE" rxe0' \
-			sh "$server" &&
+		run memfd -- sh -c 'kill -9 "$1" && exec shim whole_pool "$RDMA_SHARE_FILE" "$2"' \
+			sh "$server" "$dev" &&
 		stop KILL "$server"
 }
 
 hands_the_pool_back()
 {
-	serve memfd --device rxe0 --size $size && matches "taken back" "$line"
+	serve memfd --device "$dev" --size $size && matches "taken back" "$line"
 }
 
 check "a pool with no path, after its server has died" outlives_the_server
@@ -72,8 +72,8 @@ huge_pages()
 {
 	local file=/dev/hugepages/shim-test
 
-	truncate -s 2M $file && serve huge --device rxe0 --file $file &&
-		run huge -- shim whole_pool $file rxe0 && stop TERM "$pid"
+	truncate -s 2M $file && serve huge --device "$dev" --file $file &&
+		run huge -- shim whole_pool $file "$dev" && stop TERM "$pid"
 }
 
 echo 1 >/proc/sys/vm/nr_hugepages
@@ -81,7 +81,7 @@ check "a hugetlbfs pool" huge_pages
 rm -f /dev/hugepages/shim-test
 echo 0 >/proc/sys/vm/nr_hugepages
 
-relay discard run rxe -- shim discard "$file" rxe0
+relay discard run rxe -- shim discard "$file" "$dev"
 check "a hole punched by another program of the run" run siw -- sh -c \
 	'fallocate -p -l 4096 "$1" && exec shim sees_the_new_page "$1" siw0' sh "$siw_file"
 finish

@@ -3,6 +3,10 @@
 #
 # TAP for shell tests: source this, call check for each case, end with finish.
 
+# The device for tests that need only one: the model of mlx5 if the guest has it
+# shellcheck disable=SC2034
+dev=${RDMA_SHARE_DEVICE:-rxe0}
+
 tap_count=0
 tap_failed=0
 
@@ -91,4 +95,13 @@ eventually()
 		fi
 		sleep 0.1
 	done
+}
+
+# listening TCP_PORT
+listening()
+{
+	local pattern
+
+	printf -v pattern ':%04X 0+:0000 0A' "$1"
+	[[ $(</proc/net/tcp)$(</proc/net/tcp6) =~ $pattern ]]
 }

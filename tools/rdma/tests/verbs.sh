@@ -3,6 +3,6 @@
 # shellcheck source=tools/rdma/tests/tap.bash
 . "$(dirname "$0")/tap.bash"
 
-relay rxe0 /mnt/build/rdma/tests/verbs rxe0 siw0
-relay siw0 /mnt/build/rdma/tests/verbs siw0 rxe0
+relay "$dev" /mnt/build/rdma/tests/verbs "$dev" siw0
+relay siw0 /mnt/build/rdma/tests/verbs siw0 "$dev"
 finish

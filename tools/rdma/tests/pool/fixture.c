@@ -45,8 +45,8 @@ struct proc start_server(const char *name, struct rdma_share_serve_attr attr, ui
 	struct proc server;
 	char ready;
 
-	request.attr.device = attr.device ?: "rxe0";
-	request.attr.size = attr.file ? 0 : POOL_SIZE;
+	request.attr.device = attr.device ?: FIRST_DEVICE;
+	request.attr.size = attr.file ? 0 : attr.size ?: POOL_SIZE;
 	request.attr.comp_mask |= RDMA_SHARE_SERVE_ATTR_MODE;
 	request.attr.mode = 0666;
 	CHECK(!proc_start(&server, serve, &request));

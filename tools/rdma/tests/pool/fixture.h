@@ -12,6 +12,7 @@
 #define POOL_SIZE	MB
 #define SERVER_UID	4101
 #define CLIENT_UID	4102
+#define FIRST_DEVICE	(getenv("RDMA_SHARE_DEVICE") ?: "rxe0")
 #define GREETING	"from the server"
 
 /* Serves from a child's event loop, having put GREETING at the start of each page. */

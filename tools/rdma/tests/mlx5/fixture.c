@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <string.h>
+
+#include "../pool/fixture.h"
+#include "fixture.h"
+#include "lib/dev.h"
+
+struct ibv_context *open_model(void)
+{
+	struct ibv_context *context;
+	struct dev dev;
+
+	CHECK(!dev_find(&dev, DEVICE));
+	context = ibv_open_device(dev.ibv);
+	CHECK(context);
+	return context;
+}
+
+char *new_memory(size_t size, unsigned int flags)
+{
+	char *bytes = mem_map(size, flags, NULL);
+
+	CHECK(bytes);
+	mem_fill(bytes, size, random());
+	return bytes;
+}
+
+struct shared share(void *bytes, size_t size, unsigned int access)
+{
+	struct shared s = { .context = open_model(), .bytes = bytes };
+
+	s.pd = rdma_share_alloc_pd(s.context);
+	CHECK(s.pd);
+	s.other = ibv_alloc_pd(s.context);
+	CHECK(s.other);
+	s.mr = ibv_reg_mr_iova2(s.pd, bytes, size, 0, access);
+	CHECK(s.mr);
+	/* As in an import or a view, this is now the IOVA. */
+	s.mr->addr = NULL;
+	s.fd = rdma_share_export_mr(s.mr);
+	CHECK(s.fd >= 0);
+	return s;
+}
+
+struct ibv_mr *view(const struct shared *s, struct ibv_pd *pd, uint64_t offset, uint64_t length,
+		    unsigned int access, uint64_t iova)
+{
+	struct rdma_share_range range = { offset, length, access };
+	struct rdma_share_mr_info info;
+	struct ibv_mr *mr = rdma_share_view_mr(pd, s->fd, &range, &iova, &info);
+
+	CHECK(mr);
+	CHECK(info.access == access);
+	return mr;
+}
+
+void link_open(struct link *link, struct ibv_pd *pd, size_t size)
+{
+	struct ibv_pd *far = ibv_alloc_pd(pd->context);
+	void *buffer = mem_map(size, 0, NULL);
+
+	CHECK(far && buffer);
+	link->buffer = ibv_reg_mr(far, buffer, size, ACCESS_RW);
+	CHECK(link->buffer);
+	CHECK(!conn_open(&link->near, pd));
+	CHECK(!conn_open(&link->far, far));
+	CHECK(!conn_pair(&link->near, &link->far));
+}
+
+void link_close(struct link *link)
+{
+	struct ibv_mr buffer = *link->buffer;
+
+	CHECK(!conn_close(&link->near));
+	CHECK(!conn_close(&link->far));
+	CHECK(!ibv_dereg_mr(link->buffer));
+	CHECK(!ibv_dealloc_pd(buffer.pd));
+	munmap(buffer.addr, buffer.length);
+}
+
+int link_do(struct link *link, enum ibv_wr_opcode opcode, const struct ibv_mr *mr, uint64_t at,
+	    uint32_t length)
+{
+	struct op op = {
+		.opcode = opcode,
+		.local = { (uintptr_t)link->buffer->addr, length, link->buffer->lkey },
+		.remote_addr = (uintptr_t)mr->addr + at,
+		.rkey = mr->rkey,
+		.compare_add = 1,
+	};
+
+	return conn_do(&link->far, &op);
+}
+
+bool link_reads(struct link *link, const struct ibv_mr *mr, uint64_t at, const void *expected,
+		uint32_t length)
+{
+	return link_do(link, IBV_WR_RDMA_READ, mr, at, length) == IBV_WC_SUCCESS &&
+	       !memcmp(link->buffer->addr, expected, length);
+}
+
+int try_once(enum ibv_wr_opcode opcode, const struct ibv_mr *mr, uint64_t at)
+{
+	struct link link;
+	int status;
+
+	link_open(&link, mr->pd, PAGE);
+	status = link_do(&link, opcode, mr, at, sizeof(uint64_t));
+	link_close(&link);
+	return status;
+}
+
+void reload_driver(void)
+{
+	CHECK(!RUN("modprobe", "-r", "mlx5_ib"));
+	CHECK(!RUN("modprobe", "mlx5_ib"));
+}
+
+#define CLEAR(name, what) model_write(offsetof(struct control, name), 0);
+
+static void clear_settings(void)
+{
+	CONTROL_SETTINGS(CLEAR)
+	CONTROL_QUIRKS(CLEAR)
+}
+
+int run_model_cases(const struct tap_case *cases)
+{
+	int status;
+
+	CHECK(model_open(DEVICE));
+	CHECK(!mem_add_huge_pages(HUGE_PAGES));
+	status = run_pool_cases(cases);
+	clear_settings();
+	mem_add_huge_pages(-HUGE_PAGES);
+	return status;
+}

@@ -1,0 +1,13 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# What only the model's counters and settings can show.
+# shellcheck source=tools/rdma/tests/mlx5.bash
+. "$(dirname "$0")/mlx5.bash"
+
+check "the tests before this left nothing in the adapter" unloads_to_nothing
+relay keys mlx5_keys
+relay queues mlx5_queues
+relay faults mlx5_faults
+check "these left nothing either" unloads_to_nothing
+finish
