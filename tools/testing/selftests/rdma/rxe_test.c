@@ -70,4 +70,38 @@ TEST_F(roce, qp_is_busy_while_a_window_is_bound)
 	EXPECT_EQ(0, conn_close(&rig->near));
 }
 
+static int invalidate(struct conn *c, uint32_t rkey)
+{
+	struct ibv_send_wr wr = {
+		.opcode = IBV_WR_LOCAL_INV,
+		.send_flags = IBV_SEND_SIGNALED,
+		.invalidate_rkey = rkey,
+	};
+
+	return TRY(post(c, wr)) ?: conn_wait(c, NULL);
+}
+
+TEST_F(roce, free_window_can_be_invalidated)
+{
+	struct rig *rig = &self->rig;
+	struct ibv_mw *mw = ibv_alloc_mw(rig->own.mr->pd, IBV_MW_TYPE_2);
+
+	ASSERT_NE(NULL, mw);
+	ASSERT_EQ(0, rig_connect(rig, &rig->own));
+	EXPECT_EQ(IBV_WC_SUCCESS, invalidate(&rig->near, mw->rkey));
+}
+
+TEST_F(roce, window_of_another_pd_cannot_be_invalidated)
+{
+	struct rig *rig = &self->rig;
+	struct ibv_mw *mw = ibv_alloc_mw(rig->own.mr->pd, IBV_MW_TYPE_2);
+	struct region r;
+
+	ASSERT_NE(NULL, mw);
+	ASSERT_EQ(0, reg(&r, mw->pd, rig->pool, PAGE, ACCESS_RW | IBV_ACCESS_MW_BIND));
+	ASSERT_EQ(0, bind_window(rig, mw, &r, &r));
+	EXPECT_LT(IBV_WC_SUCCESS, invalidate(&rig->far, ibv_inc_rkey(mw->rkey)));
+	EXPECT_EQ(IBV_WC_SUCCESS, invalidate(&rig->near, ibv_inc_rkey(mw->rkey)));
+}
+
 SOFT_MAIN

@@ -111,6 +111,14 @@ TEST_F(wire, duplicate_read_is_answered_after_an_empty_one)
 	check_read(_metadata, self, 0, LENGTH);
 }
 
+TEST_F(wire, empty_read_is_answered_again)
+{
+	connect_peer(_metadata, self);
+	check_read(_metadata, self, 0, 0);
+	check_read(_metadata, self, 1, LENGTH);
+	check_read(_metadata, self, 0, 0);
+}
+
 static void check_duplicate_is_refused(struct __test_metadata *_metadata,
 				       struct _test_data_wire *self)
 {
