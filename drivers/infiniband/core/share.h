@@ -32,7 +32,7 @@ enum ib_share_type {
  * @charge_lock: Serializes charging @umem
  * @rcu: fdinfo reads a share and its parents without holding them
  *
- * Nothing that fdinfo reads changes after creation.
+ * Nothing that fdinfo reads changes after creation, but for @holders.
  */
 struct ib_share {
 	refcount_t holders;

@@ -62,6 +62,8 @@ static void export_show_fdinfo(struct seq_file *m, struct file *file)
 	srcu_key = srcu_read_lock(&export->udev->disassociate_srcu);
 	rcu_read_lock();
 	share = rcu_dereference(export->share);
+	if (share)
+		seq_printf(m, "share-holders:\t%u\n", refcount_read(&share->holders));
 	if (share && ib_share_show_device(m, export->udev)) {
 		ib_share_show(m, share);
 		seq_putc(m, '\n');

@@ -85,12 +85,14 @@ EXPORT_SYMBOL_IF_KUNIT(ib_share_create_grant);
  * @pd: The PD of the new key. The caller keeps it until the view is put.
  * @range: The bytes and rights within @source, unchecked, or NULL for all
  * @iova: The first byte's address, unchecked, or NULL for its page offset
+ * @address: Where the caller must have the same pages mapped, or NULL
  *
  * Return: A share with the caller as its one holder, or an ERR_PTR().
  */
 struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
 				      const struct ib_uverbs_share_range *range,
-				      const u64 *iova)
+				      const u64 *iova,
+				      const u64 *address)
 {
 	struct ib_mr *mr, *parent = ib_share_find(source, IB_SHARE_MR)->mr;
 	const struct ib_uverbs_share_range all = {
@@ -114,6 +116,13 @@ struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
 	if ((attr.iova & ~PAGE_MASK) != page_offset ||
 	    check_add_overflow(attr.iova, attr.length - 1, &last))
 		return ERR_PTR(-EINVAL);
+
+	if (address) {
+		ret = ib_share_check_mapped(ib_share_find(source, IB_SHARE_MR)->umem,
+					    &attr, *address);
+		if (ret)
+			return ERR_PTR(ret);
+	}
 
 	share = share_alloc_part(IB_SHARE_VIEW, source, &attr);
 	if (IS_ERR(share))

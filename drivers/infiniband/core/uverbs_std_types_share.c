@@ -91,7 +91,7 @@ static int UVERBS_HANDLER(UVERBS_METHOD_QUERY_SHARE)(struct uverbs_attr_bundle *
 	if (device->ops.share)
 		caps |= IB_UVERBS_SHARE_CAP_IMPORT;
 	if (device->ops.share && device->ops.share->reg_view)
-		caps |= IB_UVERBS_SHARE_CAP_VIEW;
+		caps |= IB_UVERBS_SHARE_CAP_VIEW | IB_UVERBS_SHARE_CAP_MAPPED_VIEW;
 	return uverbs_copy_to(attrs, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, &caps, sizeof(caps));
 }
 
@@ -219,17 +219,20 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_IMPORT)(struct uverbs_attr_bundle *at
 static int UVERBS_HANDLER(UVERBS_METHOD_MR_VIEW)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_pd *pd = uverbs_attr_get_obj(attrs, UVERBS_ATTR_MR_VIEW_PD_HANDLE);
+	bool has_address = uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_VIEW_ADDRESS);
 	bool has_range = uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_VIEW_RANGE);
 	bool has_iova = uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_VIEW_IOVA);
 	struct ib_uverbs_share_range range;
 	struct ib_share *source, *view;
+	u64 iova, address;
 	int ret = 0;
-	u64 iova;
 
 	if (has_range)
 		ret = uverbs_copy_from(&range, attrs, UVERBS_ATTR_MR_VIEW_RANGE);
 	if (!ret && has_iova)
 		ret = uverbs_copy_from(&iova, attrs, UVERBS_ATTR_MR_VIEW_IOVA);
+	if (!ret && has_address)
+		ret = uverbs_copy_from(&address, attrs, UVERBS_ATTR_MR_VIEW_ADDRESS);
 	if (ret)
 		return ret;
 
@@ -241,7 +244,8 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_VIEW)(struct uverbs_attr_bundle *attr
 		view = ERR_PTR(-EINVAL);
 	else
 		view = ib_share_create_view(source, pd, has_range ? &range : NULL,
-					    has_iova ? &iova : NULL);
+					    has_iova ? &iova : NULL,
+					    has_address ? &address : NULL);
 	ib_share_put(source);
 	if (IS_ERR(view))
 		return PTR_ERR(view);
@@ -302,6 +306,8 @@ DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_VIEW,
 					       UVERBS_ATTR_TYPE(struct ib_uverbs_share_range),
 					       UA_OPTIONAL),
 			    UVERBS_ATTR_PTR_IN(UVERBS_ATTR_MR_VIEW_IOVA,
+					       UVERBS_ATTR_TYPE(u64), UA_OPTIONAL),
+			    UVERBS_ATTR_PTR_IN(UVERBS_ATTR_MR_VIEW_ADDRESS,
 					       UVERBS_ATTR_TYPE(u64), UA_OPTIONAL));
 
 ADD_UVERBS_METHODS(share_device_methods, UVERBS_OBJECT_DEVICE,

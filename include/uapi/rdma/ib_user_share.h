@@ -35,10 +35,12 @@ enum uverbs_attrs_query_share {
  * enum ib_uverbs_share_caps - What a device can share
  * @IB_UVERBS_SHARE_CAP_IMPORT: Shareable PDs, and their export and import
  * @IB_UVERBS_SHARE_CAP_VIEW: Views
+ * @IB_UVERBS_SHARE_CAP_MAPPED_VIEW: Views that are checked against a mapping
  */
 enum ib_uverbs_share_caps {
 	IB_UVERBS_SHARE_CAP_IMPORT = 1 << 0,
 	IB_UVERBS_SHARE_CAP_VIEW = 1 << 1,
+	IB_UVERBS_SHARE_CAP_MAPPED_VIEW = 1 << 2,
 };
 
 /**
@@ -126,6 +128,8 @@ struct ib_uverbs_share_mr_info {
  *	to what the fd offers. The default is all of that, with all its rights.
  * @UVERBS_ATTR_MR_VIEW_IOVA: Optional __u64, the address of the view's first
  *	byte. It must keep that byte's offset in its page, which is the default.
+ * @UVERBS_ATTR_MR_VIEW_ADDRESS: Optional __u64. The view is made only if the
+ *	caller has shared mappings of exactly its pages from this address on.
  */
 enum uverbs_attrs_mr_view {
 	UVERBS_ATTR_MR_VIEW_HANDLE,
@@ -134,6 +138,7 @@ enum uverbs_attrs_mr_view {
 	UVERBS_ATTR_MR_VIEW_RESP_INFO,
 	UVERBS_ATTR_MR_VIEW_RANGE,
 	UVERBS_ATTR_MR_VIEW_IOVA,
+	UVERBS_ATTR_MR_VIEW_ADDRESS,
 };
 
 /**

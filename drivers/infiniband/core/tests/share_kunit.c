@@ -273,7 +273,7 @@ static void view_and_grant_hold_their_mr(struct kunit *test)
 		held[GRANT] = checked(test, ib_share_create_grant(held[MR], &range));
 		KUNIT_ASSERT_EQ(test, ib_share_charge(held[GRANT]), 0);
 		held[VIEW] = checked(test, ib_share_create_view(held[GRANT], private->pd,
-								NULL, NULL));
+								NULL, NULL, NULL));
 
 		for (left = HOLDS, rest = order; left; rest /= left--) {
 			int mr;
@@ -317,7 +317,7 @@ static void view_stays_inside_its_grant(struct kunit *test)
 		const struct ib_uverbs_share_range *range = &cases[i].range;
 		struct ib_share *view;
 
-		view = ib_share_create_view(grant, pd->pd, range, &cases[i].iova);
+		view = ib_share_create_view(grant, pd->pd, range, &cases[i].iova, NULL);
 		KUNIT_EXPECT_EQ_MSG(test, PTR_ERR_OR_ZERO(view), cases[i].error, "case %d", i);
 		if (IS_ERR(view))
 			continue;
@@ -338,7 +338,7 @@ static void refused_view_holds_nothing(struct kunit *test)
 	struct fake_device *dev = test->priv;
 
 	dev->error = -ENOSPC;
-	KUNIT_EXPECT_EQ(test, PTR_ERR(ib_share_create_view(mr, pd->pd, NULL, NULL)), -ENOSPC);
+	KUNIT_EXPECT_EQ(test, PTR_ERR(ib_share_create_view(mr, pd->pd, NULL, NULL, NULL)), -ENOSPC);
 	dev->error = 0;
 	ib_share_put(mr);
 	KUNIT_EXPECT_EQ(test, dev->mrs, 0);

@@ -44,7 +44,7 @@ struct method {
 	const char *name;
 	uint16_t object;
 	uint16_t id;
-	enum role attrs[7];
+	enum role attrs[8];
 	void (*add_optional)(int id);
 };
 
@@ -53,6 +53,7 @@ extern const struct method methods[];
 
 static struct {
 	struct raw ctx;
+	char *pages;
 	int pd;
 	int mr;
 	int fd;
@@ -141,7 +142,8 @@ FIXTURE_SETUP(abi)
 		SKIP(return, "needs CONFIG_INFINIBAND_USER_SHARE and a %s device", variant->driver);
 	}
 
-	t.mr = raw_reg_mr(&t.ctx, t.pd, map_pages(SIZE), SIZE, MR_IOVA, ACCESS, &t.keys);
+	t.pages = map_pages(SIZE);
+	t.mr = raw_reg_mr(&t.ctx, t.pd, t.pages, SIZE, MR_IOVA, ACCESS, &t.keys);
 	t.fd = raw_export_mr(&t.ctx, t.mr);
 	ASSERT_LE(0, t.fd);
 	t.req = (void *)map_pages(PAGE);

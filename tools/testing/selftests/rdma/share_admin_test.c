@@ -30,6 +30,27 @@ TEST_F(admin, fdinfo_names_each_hold)
 	EXPECT_TRUE(fdinfo_is(h.context->cmd_fd, ""));
 }
 
+static long holders_of(int fd)
+{
+	char path[32];
+	long holders;
+
+	sprintf(path, "/proc/self/fdinfo/%d", fd);
+	return file_number(path, "share-holders:", &holders) ?: holders;
+}
+
+TEST_F(admin, fdinfo_counts_the_holders)
+{
+	struct holder h;
+
+	EXPECT_EQ(1, holders_of(dup(self->fd)));
+	ASSERT_EQ(0, holder_spawn(&h, DEV));
+	ASSERT_EQ(0, holder_import(&h, self->fd));
+	EXPECT_EQ(2, holders_of(self->fd));
+	ASSERT_EQ(0, proc_kill(&h.proc));
+	EXPECT_EQ(1, holders_of(self->fd));
+}
+
 TEST_F(admin, every_holder_can_be_found_and_ended)
 {
 	find_and_end_holders(_metadata, self, DEV, holder_import);

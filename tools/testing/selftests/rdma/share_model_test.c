@@ -24,7 +24,9 @@
 #define NO_HANDLE 0x7fff
 
 #define MAX_ERRNO 64
-#define E(name) _BITULL(name)
+/* ESTALE is too large for a bit of its own, and no call gives ENOTDIR. */
+#define SLOT(err) ((err) == ESTALE ? ENOTDIR : (err))
+#define E(name) _BITULL(SLOT(name))
 #define OK E(0)
 #define BAD_HANDLE (E(ENOENT) | E(EINVAL))
 
@@ -41,7 +43,8 @@ static const struct {
 	[MODEL_EXPORT_MR] = { "export_mr", OK | BAD_HANDLE | E(EPERM) | E(EACCES) | E(ENOMEM) },
 	[MODEL_IMPORT_PD] = { "import_pd", OK | E(EAGAIN) | E(EBADF) | E(EACCES) },
 	[MODEL_IMPORT_MR] = { "import_mr", OK | BAD_HANDLE | E(EAGAIN) | E(EBADF) | E(EACCES) },
-	[MODEL_VIEW] = { "view", OK | BAD_HANDLE | E(EAGAIN) | E(EBADF) | E(EACCES) },
+	[MODEL_VIEW] = { "view", OK | BAD_HANDLE | E(EAGAIN) | E(EBADF) | E(EACCES) |
+				 E(EFAULT) | E(ESTALE) },
 	[MODEL_DEALLOC_PD] = { "dealloc_pd", OK | BAD_HANDLE | E(EBUSY) },
 	[MODEL_DEREG_MR] = { "dereg_mr", OK | BAD_HANDLE },
 	[MODEL_DESTROY_QP] = { "destroy_qp", OK | BAD_HANDLE },
@@ -57,7 +60,7 @@ static struct {
 	uint32_t rkeys[MODEL_OBJECTS];
 	unsigned long seen[MODEL_OPS][MAX_ERRNO];
 	unsigned long calls;
-	char *pool;
+	char *mappings[MODEL_MAPPINGS];
 } *world;
 
 /* What the slots of the model stand for in this process. */
@@ -74,6 +77,7 @@ static struct {
 static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *info)
 {
 	const struct ib_uverbs_share_range *range = c->has_range ? &c->range : NULL;
+	uint64_t address = (uintptr_t)world->mappings[c->mapping] + c->position;
 	enum raw_path path = world->calls % 2 ? RAW_WRITE : RAW_IOCTL;
 	struct ib_uverbs_reg_mr_resp resp = {};
 	int handle = NO_HANDLE, fd = me.mailbox, ret;
@@ -89,8 +93,8 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 	case MODEL_ALLOC_SHAREABLE:
 		return raw_alloc_shareable_pd(&me.ctx);
 	case MODEL_REG_MR:
-		ret = raw_reg_mr(&me.ctx, handle, world->pool + c->range.offset, c->range.length,
-				 c->iova, c->range.access, &resp);
+		ret = raw_reg_mr(&me.ctx, handle, world->mappings[MODEL_SHARED] + c->range.offset,
+				 c->range.length, c->iova, c->range.access, &resp);
 		info->rkey = resp.rkey;
 		return ret;
 	case MODEL_CREATE_QP:
@@ -105,7 +109,8 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 	case MODEL_IMPORT_MR:
 		return raw_import_mr(&me.ctx, fd, handle, info);
 	case MODEL_VIEW:
-		return raw_view_mr(&me.ctx, fd, handle, range, c->has_iova ? &c->iova : NULL, info);
+		return raw_mapped_view_mr(&me.ctx, fd, handle, range, c->has_iova ? &c->iova : NULL,
+					  c->has_address ? &address : NULL, info);
 	case MODEL_DEALLOC_PD:
 		return raw_dealloc_pd(&me.ctx, handle, path);
 	case MODEL_DEREG_MR:
@@ -174,7 +179,7 @@ static bool step(void)
 	int ret = perform(&c, &info);
 	int seen = ret < 0 ? -ret : 0, expected = -model_apply(&world->model, &c);
 
-	world->seen[c.op][expected]++;
+	world->seen[c.op][SLOT(expected)]++;
 	world->calls += c.op != MODEL_SEND && c.op != MODEL_RECEIVE;
 	if (seen == expected && (seen || keep(&c, ret, &info)))
 		return true;
@@ -249,7 +254,10 @@ ALL_VARIANTS(model);
 
 FIXTURE_SETUP(model)
 {
-	char limit[32];
+	/* A careless address is a page too far. */
+	size_t size = (2 * MODEL_MR_PAGES + 2) * PAGE;
+	char limit[32], **mappings;
+	int pool = -1;
 
 	TARGET_SETUP();
 	snprintf(limit, sizeof(limit), "hca_object=%d", MODEL_CGROUP_MAX);
@@ -264,8 +272,13 @@ FIXTURE_SETUP(model)
 
 	world = mem_map(sizeof(*world), 0, NULL);
 	ASSERT_NE(NULL, world);
-	world->pool = mem_map(2 * MODEL_MR_PAGES * PAGE, 0, NULL);
-	ASSERT_NE(NULL, world->pool);
+	mappings = world->mappings;
+	mappings[MODEL_SHARED] = mem_map(size, 0, &pool);
+	mappings[MODEL_READ_ONLY] = mmap(NULL, size, PROT_READ, MAP_SHARED, pool, 0);
+	mappings[MODEL_PRIVATE] = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, pool, 0);
+	mappings[MODEL_OTHER_FILE] = mem_map(size, 0, NULL);
+	for (int i = 0; i < MODEL_MAPPINGS; i++)
+		ASSERT_TRUE(mappings[i] && mappings[i] != MAP_FAILED);
 	world->model.page_size = PAGE;
 	rng_init(&world->rng);
 	self->crowd.mailbox = open_mailbox();
@@ -341,7 +354,8 @@ static void print_results(unsigned long kills)
 		fprintf(stderr, "# %16s", ops[op].name);
 		for (int err = 0; err < MAX_ERRNO; err++)
 			if (world->seen[op][err])
-				fprintf(stderr, " %d:%lu", err, world->seen[op][err]);
+				fprintf(stderr, " %d:%lu", err == SLOT(ESTALE) ? ESTALE : err,
+					world->seen[op][err]);
 		fprintf(stderr, "\n");
 	}
 }

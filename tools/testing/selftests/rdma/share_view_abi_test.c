@@ -22,9 +22,20 @@ static void add_range_or_iova(int id)
 		raw_req_in(t.req, id, &(uint64_t){ VIEW_IOVA }, sizeof(uint64_t));
 }
 
+/* The range starts with the MR, so that the address fits without it too. */
+static void add_mapped(int id)
+{
+	add_range_or_iova(id);
+	range.offset = 0;
+	if (id == UVERBS_ATTR_MR_VIEW_ADDRESS)
+		t.req->hdr.attrs[id].data = (uintptr_t)t.pages;
+}
+
 const struct method methods[] = {
 	{ "MR_VIEW", UVERBS_OBJECT_MR, 18, { NEW, FD, PD, OUT_INFO, OPTIONAL, OPTIONAL },
 	  add_range_or_iova },
+	{ "mapped MR_VIEW", UVERBS_OBJECT_MR, 18,
+	  { NEW, FD, PD, OUT_INFO, OPTIONAL, OPTIONAL, OPTIONAL }, add_mapped },
 	{ "MR_EXPORT", UVERBS_OBJECT_MR, 19, { MR, OUT_FD, OPTIONAL }, add_range },
 	{}
 };
@@ -36,7 +47,8 @@ TEST_F(abi, query_offers_views)
 	uint64_t caps = 0;
 
 	ASSERT_EQ(0, raw_query_share(&t.ctx, &caps));
-	EXPECT_EQ(IB_UVERBS_SHARE_CAP_IMPORT | IB_UVERBS_SHARE_CAP_VIEW, caps);
+	EXPECT_EQ(IB_UVERBS_SHARE_CAP_IMPORT | IB_UVERBS_SHARE_CAP_VIEW |
+		  IB_UVERBS_SHARE_CAP_MAPPED_VIEW, caps);
 }
 
 TEST_F(abi, info_is_filled_exactly)

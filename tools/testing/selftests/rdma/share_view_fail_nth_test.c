@@ -23,6 +23,18 @@ TEST_F(fail_nth, mr_view_in_its_own_pd)
 	sweep(_metadata, DEV, mr_view_in_its_own_pd, AN_MR);
 }
 
+static int mapped_view(void)
+{
+	uint64_t address = (uintptr_t)t.pool;
+
+	return raw_mapped_view_mr(&t.ctx, t.fd, t.private_pd, NULL, NULL, &address, NULL);
+}
+
+TEST_F(fail_nth, mapped_view)
+{
+	sweep(_metadata, DEV, mapped_view, AN_MR);
+}
+
 static int grant_second_page(const struct raw *ctx, uint32_t mr)
 {
 	return raw_grant_mr(ctx, mr, RANGE(PAGE, PAGE, ACCESS_READ));

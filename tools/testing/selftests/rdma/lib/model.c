@@ -207,6 +207,7 @@ static int reg_mr(struct model *m, const struct model_call *c)
 		.kind = MODEL_MR,
 		.shareable = m->objects[handle_object(m, c)].shareable,
 		.pages = (end + m->page_size - 1) / m->page_size,
+		.start = c->range.offset,
 		.iova = c->iova,
 		.length = c->range.length,
 		.access = c->range.access,
@@ -283,6 +284,20 @@ static int import_mr(struct model *m, const struct model_call *c)
 	return add_handle(m, c, fd->object);
 }
 
+/* @start is where in the pool the view has its first byte. */
+static int check_mapped(const struct model *m, const struct model_call *c,
+			uint64_t start, uint32_t access)
+{
+	if (!c->has_address)
+		return 0;
+	if (c->position % m->page_size != start % m->page_size)
+		return -EINVAL;
+	if (c->mapping == MODEL_PRIVATE ||
+	    (c->mapping == MODEL_READ_ONLY && access & IB_UVERBS_ACCESS_LOCAL_WRITE))
+		return -EFAULT;
+	return c->mapping == MODEL_OTHER_FILE || c->position != start ? -ESTALE : 0;
+}
+
 static int view(struct model *m, const struct model_call *c)
 {
 	const struct model_fd *fd = &m->fds[c->proc][c->fd];
@@ -305,7 +320,8 @@ static int view(struct model *m, const struct model_call *c)
 	if (mr.iova % m->page_size != page_offset ||
 	    mr.length - 1 > UINT64_MAX - mr.iova)
 		return -EINVAL;
-	return add_object(m, c, mr);
+	return check_mapped(m, c, m->objects[mr.parent].start + range.offset, mr.access) ?:
+	       add_object(m, c, mr);
 }
 
 static int destroy(struct model *m, const struct model_call *c,

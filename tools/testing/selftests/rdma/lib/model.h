@@ -37,6 +37,15 @@
 
 enum model_kind { MODEL_PD = 1, MODEL_MR, MODEL_QP, MODEL_KINDS };
 
+/* What each process has mapped. All but the last are of the pool. */
+enum model_mapping {
+	MODEL_SHARED,
+	MODEL_READ_ONLY,
+	MODEL_PRIVATE,
+	MODEL_OTHER_FILE,
+	MODEL_MAPPINGS
+};
+
 enum model_op {
 	MODEL_ALLOC_PD,
 	MODEL_ALLOC_SHAREABLE,
@@ -65,6 +74,7 @@ struct model_object {
 	int pd;
 	int parent;		/* of a view */
 	unsigned int pages;
+	uint64_t start;		/* of a registration, in the pool */
 	uint64_t iova;
 	uint64_t length;
 	uint32_t access;
@@ -94,7 +104,8 @@ struct model {
 /*
  * @handle and @fd are slots of @proc, and may be empty or of the wrong kind.
  * A new handle or fd goes to the empty slot @result. MODEL_REG_MR takes its
- * bytes of the pool, and its rights, from @range.
+ * bytes of the pool, and its rights, from @range. The address of a mapped view
+ * is @position bytes into @mapping.
  */
 struct model_call {
 	enum model_op op;
@@ -104,8 +115,11 @@ struct model_call {
 	int result;
 	bool has_range;
 	bool has_iova;
+	bool has_address;
 	struct ib_uverbs_share_range range;
 	uint64_t iova;
+	enum model_mapping mapping;
+	uint64_t position;
 };
 
 static inline int model_cgroup(int proc)

@@ -116,6 +116,11 @@ static void draw_view(const struct model *m, struct rng *rng, struct model_call 
 	page = (uint64_t)rng_below(rng, 4 * MODEL_MR_PAGES) - MODEL_MR_PAGES;
 	c->has_iova = rng_one_in(rng, 2);
 	c->iova = page * m->page_size + first % m->page_size + rng_one_in(rng, CARELESS);
+
+	c->has_address = rng_one_in(rng, 2);
+	c->mapping = rng_one_in(rng, 2) ? MODEL_SHARED : rng_below(rng, MODEL_MAPPINGS);
+	c->position = m->objects[fd->object].start + fd->range.offset + c->range.offset +
+		      rng_one_in(rng, CARELESS) + rng_one_in(rng, CARELESS) * m->page_size;
 }
 
 /* The slots that hold something of @kind, or just @object if that is given. */

@@ -15,6 +15,13 @@ int raw_view_mr(const struct raw *ctx, int fd, uint32_t pd,
 		const struct ib_uverbs_share_range *range, const uint64_t *iova,
 		struct ib_uverbs_share_mr_info *info)
 {
+	return raw_mapped_view_mr(ctx, fd, pd, range, iova, NULL, info);
+}
+
+int raw_mapped_view_mr(const struct raw *ctx, int fd, uint32_t pd,
+		       const struct ib_uverbs_share_range *range, const uint64_t *iova,
+		       const uint64_t *address, struct ib_uverbs_share_mr_info *info)
+{
 	struct ib_uverbs_share_mr_info unused;
 	union raw_req req;
 
@@ -26,5 +33,7 @@ int raw_view_mr(const struct raw *ctx, int fd, uint32_t pd,
 		raw_req_in(&req, UVERBS_ATTR_MR_VIEW_RANGE, range, sizeof(*range));
 	if (iova)
 		raw_req_in(&req, UVERBS_ATTR_MR_VIEW_IOVA, iova, sizeof(*iova));
+	if (address)
+		raw_req_in(&req, UVERBS_ATTR_MR_VIEW_ADDRESS, address, sizeof(*address));
 	return raw_call_for_handle(ctx, &req, UVERBS_ATTR_MR_VIEW_HANDLE);
 }

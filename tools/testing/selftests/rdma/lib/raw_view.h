@@ -12,5 +12,8 @@ int raw_grant_mr(const struct raw *ctx, uint32_t mr, const struct ib_uverbs_shar
 int raw_view_mr(const struct raw *ctx, int fd, uint32_t pd,
 		const struct ib_uverbs_share_range *range, const uint64_t *iova,
 		struct ib_uverbs_share_mr_info *info);
+int raw_mapped_view_mr(const struct raw *ctx, int fd, uint32_t pd,
+		       const struct ib_uverbs_share_range *range, const uint64_t *iova,
+		       const uint64_t *address, struct ib_uverbs_share_mr_info *info);
 
 #endif /* RDMA_LIB_RAW_VIEW_H */
