@@ -27,14 +27,16 @@ TEST_LIBS := -lrdmacm
 
 objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
 LIB_OBJS := $(call objects,verbs pool)
-CMD_OBJS := $(call objects,cmd) obj/shim/handover.o
-SHIM_OBJS := $(call objects,shim)
+CMD_OBJS := $(call objects,cmd run)
+# The shim must not bring a libibverbs into a program that has its own.
+SHIM_OBJS := $(call objects,shim run) $(addprefix obj/pool/,error.o name.o offer.o)
 TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
 LIB := lib/librdma-share.so
 CMD := bin/rdma-share
 PROBE := bin/rdma-share-mlx5-probe
 SHIM := lib/rdma-share/librdma-share-preload.so
+REOPEN := lib/rdma-share/librdma-share-reopen.so
 
 # V=1 shows the commands.
 Q = $(if $(filter 1,$(V)),,@)
@@ -51,7 +53,7 @@ $(Q)$(RM) $@ && $(AR) qcs $@ $^
 endef
 
 .PHONY: all tests install deb clean
-all: $(LIB) $(CMD) $(PROBE) $(SHIM)
+all: $(LIB) $(CMD) $(PROBE) $(SHIM) $(REOPEN)
 tests: all $(TESTS)
 
 install deb: all
@@ -69,7 +71,7 @@ $(LIB): lib/librdma-share.so.$(VERSION)
 	$(Q)ln -sf $(<F) lib/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
-# The command and the shim also use functions that the library does not export.
+# The command also uses functions that the library does not export.
 obj/internal.a: $(LIB_OBJS)
 	$(archive)
 
@@ -81,10 +83,13 @@ $(PROBE): $(call objects,probe)
 	$(call show,LD)
 	$(Q)$(LINK) $^ -lmlx5 $(LIB_LIBS)
 
-$(SHIM): $(SHIM_OBJS) obj/internal.a $(S)/shim/shim.map
+$(SHIM): $(SHIM_OBJS) $(S)/shim/shim.map
 	$(call show,LD)
-	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) \
-		-Wl,--exclude-libs,ALL $(filter-out %.map,$^) $(LIB_LIBS)
+	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) $(SHIM_OBJS)
+
+$(REOPEN): $(call objects,reopen)
+	$(call show,LD)
+	$(Q)$(LINK) -shared $^
 
 # A test that needs more objects names them as prerequisites.
 tests/%: obj/tests/%.o $(LIB)
@@ -102,9 +107,11 @@ obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk
 obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
 
-tests/shim: $(call objects,tests/shim) obj/shim/handover.o
+tests/shim: $(call objects,tests/shim) obj/run/handover.o obj/run/link.o $(MODEL_CLIENT)
 tests/pins tests/shim tests/verbs: obj/helpers.a
 tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
+tests/user_ucx: private TEST_LIBS += -lucp
+tests/user_libfabric: private TEST_LIBS += -lfabric
 MLX5_TESTS := $(filter tests/mlx5_%,$(TESTS))
 $(MLX5_TESTS): $(call objects,tests/mlx5) obj/tests/pool/fixture.o $(MODEL_CLIENT) obj/helpers.a
 $(MLX5_TESTS): private TEST_LIBS += -lmlx5 -lmnl -rdynamic

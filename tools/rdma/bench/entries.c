@@ -6,6 +6,7 @@
 
 #include "bench.h"
 #include "guest/client.h"
+#include "job.h"
 #include "lib/mem.h"
 
 #define HOLDERS (quick ? 10 : 1000)
@@ -67,6 +68,22 @@ static void count_view_bytes(const char *row, struct ibv_pd *pd, int fd, uint64_
 	}
 }
 
+#define JOB_WORKERS (quick ? 4 : 64)
+#define JOB_MIB (quick ? 1 : 16)
+
+static void count_jobs(void)
+{
+	uint64_t one = job_engine(PREFIX_NONE, dev.name, 1, JOB_MIB).entries, entries;
+
+	report_count("one registration", JOB_WORKERS, "job", one);
+	for (enum prefix prefix = 0; prefix < PREFIXES; prefix++) {
+		entries = job_engine(prefix, dev.name, JOB_WORKERS, JOB_MIB).entries;
+		report_count(prefix_names[prefix], JOB_WORKERS, "job", entries);
+	}
+	expect(entries <= one + 8 * JOB_WORKERS,
+	       "--one-pd takes the entries of one registration, and at most 8 a process");
+}
+
 void bench_mlx5(void)
 {
 	struct ibv_pd *pd, *other;
@@ -77,6 +94,7 @@ void bench_mlx5(void)
 
 	if (!model_open(dev.name))
 		return;
+	count_jobs();
 	idle = MODEL_GET(entries_in_use);
 	/* No two of its huge pages are neighbours, which would make them one larger page. */
 	need_ok(mem_add_huge_pages(1), "reserve a huge page");

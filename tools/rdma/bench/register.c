@@ -51,6 +51,26 @@ static double time_library_import(void *arg)
 	return time;
 }
 
+/* A mapped view of @file, which the export fd @fd holds, in place of a registration */
+struct mapped {
+	struct ibv_pd *pd;
+	int file;
+	int fd;
+};
+
+static double time_mapped_view(void *arg)
+{
+	struct mapped *m = arg;
+	void *map = map_file(m->file, MEDIUM_POOL);
+	uint64_t start = now();
+	struct ibv_mr *mr = rdma_share_view_mapping(m->pd, m->fd, NULL, map);
+	double time = since(start);
+
+	need_ok(-ibv_dereg_mr(need(mr, "make a mapped view")), "destroy a view");
+	munmap(map, MEDIUM_POOL);
+	return time;
+}
+
 /* An importer that reads the pool with the CPU still pays this. */
 static double time_touch(void *file)
 {
@@ -173,6 +193,7 @@ void bench_register(void)
 	struct importer importer, huge_importer;
 	struct registration fresh, warm, huge;
 	struct region region, huge_region;
+	struct mapped mapped, mapped_huge;
 	pthread_t thread;
 
 	region_open(&huge_region, huge_file(), MEDIUM_POOL);
@@ -182,13 +203,17 @@ void bench_register(void)
 	fresh = (struct registration){ pd, region.file, NULL, ACCESS_RW };
 	warm = (struct registration){ pd, region.file, region.mr->addr, ACCESS_RW };
 	huge = (struct registration){ pd, huge_region.file, NULL, ACCESS_RW };
+	mapped = (struct mapped){ pd, region.file, region.fd };
+	mapped_huge = (struct mapped){ pd, huge_region.file, huge_region.fd };
 
 	COMPARE(ROUNDS,
 		{ "reg.fresh", time_register, &fresh, 0 },
 		{ "lib.import", time_library_import, &importer, MANY / 3 },
+		{ "mapped", time_mapped_view, &mapped, 6 },
 		{ "reg.warm", time_register, &warm, 0 },
 		{ "reg.huge", time_register, &huge, 0 },
 		{ "lib.import_huge", time_library_import, &huge_importer, MANY / 3 },
+		{ "mapped.huge", time_mapped_view, &mapped_huge, 6 },
 		{ "touch", time_touch, &region.file, 0 });
 	need_ok(-(pthread_create(&thread, NULL, compare_uring, warm.map) ?:
 		  pthread_join(thread, NULL)), "run a thread");

@@ -1,26 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Join a pool, and become a program that has the shim preloaded. */
+/* Join pools, and become a program that has the shim preloaded. */
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <rdma-share/pool.h>
 
+#include "../pool/fd.h"
 #include "../pool/offer.h"
-#include "../shim/handover.h"
+#include "../pool/proc.h"
 #include "cmd.h"
+#include "keeper.h"
 
 /* Under the prefix. Nothing else is in this directory. */
 #define SHIM_DIR	"lib/rdma-share"
 #define SHIM_FILE	"librdma-share-preload.so"
-
-/* Clear of the numbers that shell scripts pick for themselves. */
-#define FIRST_FD	100
+#define REOPEN_FILE	"librdma-share-reopen.so"
 
 /* As in a shell. */
 #define EXIT_CANNOT_RUN	126
@@ -37,27 +37,27 @@ static void append_to_env(const char *variable, const char *item)
 	free(value);
 }
 
-static void preload_shim(void)
+static void preload(const char *file)
 {
 	char *self = realpath("/proc/self/exe", NULL);
-	char *shim;
+	char *path;
 
-	if (!self || asprintf(&shim, "%s/" SHIM_DIR "/" SHIM_FILE, dirname(dirname(self))) < 0)
+	if (!self || asprintf(&path, "%s/" SHIM_DIR "/%s", dirname(dirname(self)), file) < 0)
 		cmd_die("cannot find where rdma-share is installed: %m");
-	if (access(shim, R_OK))
-		cmd_die("cannot read %s: %m; install rdma-share again", shim);
-	if (strpbrk(shim, ":;"))
+	if (access(path, R_OK))
+		cmd_die("cannot read %s: %m; install rdma-share again", path);
+	if (strpbrk(path, ":;"))
 		cmd_die("cannot preload %s; install rdma-share under a path with no ':' or ';'",
-			shim);
+			path);
 
 	/* A space ends an item of LD_PRELOAD, but not of the search path. */
-	if (strchr(shim, ' ')) {
-		append_to_env("LD_LIBRARY_PATH", dirname(shim));
-		append_to_env("LD_PRELOAD", SHIM_FILE);
+	if (strchr(path, ' ')) {
+		append_to_env("LD_LIBRARY_PATH", dirname(path));
+		append_to_env("LD_PRELOAD", file);
 	} else {
-		append_to_env("LD_PRELOAD", shim);
+		append_to_env("LD_PRELOAD", path);
 	}
-	free(shim);
+	free(path);
 	free(self);
 }
 
@@ -68,112 +68,175 @@ static int bequeath(int fd)
 
 	if (fd < 0)
 		return -1;
-	copy = fcntl(fd, F_DUPFD, FIRST_FD);
+	copy = fcntl(fd, F_DUPFD, HANDOVER_FIRST_FD);
 	if (copy < 0)
-		cmd_die("cannot pass on fds from number %d up; raise 'ulimit -n'", FIRST_FD);
+		cmd_die("cannot pass on fds from number %d up; raise 'ulimit -n'",
+			HANDOVER_FIRST_FD);
 	return copy;
 }
 
-/* A pool made with --size has no other path that a program could map. */
-static int bequeath_file(int fd)
+static void join(struct handover *h, const char *name)
 {
-	char path[32];
-
-	fd = bequeath(fd);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (fd < 0 ? unsetenv("RDMA_SHARE_FILE") : setenv("RDMA_SHARE_FILE", path, 1))
-		cmd_die("cannot set RDMA_SHARE_FILE: %m");
-	return fd;
-}
-
-static void add_flag(struct handover *h)
-{
-	int fd = memfd_create("rdma-share-run", MFD_CLOEXEC);
-	struct stat st;
-
-	if (fd < 0 || ftruncate(fd, 1) || fstat(fd, &st))
-		cmd_die("cannot create a memfd: %m");
-	h->flag_fd = bequeath(fd);
-	h->flag_dev = st.st_dev;
-	h->flag_ino = st.st_ino;
-}
-
-static void hand_over(const char *name, unsigned int flags)
-{
-	struct handover h = { .flags = flags };
+	struct run_pool *pool = &h->pools[h->nr_pools];
 	struct pool_offer offer;
+	struct proc_hold hold;
 
+	if (h->nr_pools == HANDOVER_MAX_POOLS)
+		cmd_die("cannot join pool '%s': a run takes at most %d pools", name,
+			HANDOVER_MAX_POOLS);
 	if (pool_offer_fetch(name, 0, &offer))
 		cmd_die("%s", rdma_share_last_error());
-	h.file_fd = bequeath_file(offer.fds[POOL_FD_FILE]);
 
 	if (offer.fds[POOL_FD_EXPORT] < 0) {
-		if (flags & HANDOVER_STRICT)
+		if (h->runs[h->nr_runs - 1].flags & RUN_STRICT)
 			cmd_die("pool '%s' has no registration to share; run without --strict",
 				name);
 		cmd_note("pool '%s' has no registration to share; the program will make its own",
 			 name);
-		return;
+	} else if (!proc_own_export_hold(offer.fds[POOL_FD_EXPORT], &hold)) {
+		cmd_die("the device of pool '%s' was removed; serve the pool again", name);
+	} else {
+		/* With this too, a restarted server can take the pool back from us. */
+		bequeath(offer.fds[POOL_FD_LABEL]);
 	}
 
-	h.export_fd = bequeath(offer.fds[POOL_FD_EXPORT]);
-	h.export_id = handover_export_id(h.export_fd);
-	if (!h.export_id)
-		cmd_die("the device of pool '%s' was removed; serve the pool again", name);
-	/* With this too, a restarted server can take the pool back from us. */
-	bequeath(offer.fds[POOL_FD_LABEL]);
+	*pool = (struct run_pool){
+		.run = h->nr_runs - 1,
+		.export_fd = bequeath(offer.fds[POOL_FD_EXPORT]),
+		.file_fd = bequeath(offer.fds[POOL_FD_FILE]),
+		.file_dev = offer.msg.file_dev,
+		.file_ino = offer.msg.file_ino,
+		.offset = offer.msg.offset,
+		.length = offer.msg.length,
+	};
+	snprintf(pool->name, sizeof(pool->name), "%s", name);
+	h->nr_pools++;
+	pool_offer_close(&offer);
+}
 
-	h.file_dev = offer.msg.file_dev;
-	h.file_ino = offer.msg.file_ino;
-	h.offset = offer.msg.offset;
-	h.length = offer.msg.length;
-	snprintf(h.name, sizeof(h.name), "%s", name);
-	add_flag(&h);
+static bool can_reopen(int fd)
+{
+	scoped_fd again = pool_reopen(fd, fcntl(fd, F_GETFL) & O_ACCMODE);
+
+	return again >= 0;
+}
+
+/* Returns the keeper's pid. */
+static pid_t hand_over(const char **names, unsigned int flags, char **args)
+{
+	static struct handover h;
+	unsigned int first;
+	bool locked = false;
+	pid_t keeper;
+
+	handover_get(&h);
+	if (h.nr_runs == HANDOVER_MAX_RUNS)
+		cmd_die("runs cannot be nested more than %d deep", HANDOVER_MAX_RUNS);
+	h.runs[h.nr_runs++] = (struct run){ .flags = flags };
+
+	for (first = h.nr_pools; *names; names++)
+		join(&h, *names);
+	/* A pool made with --size has no other path that a program could map. */
+	for (const struct run_pool *pool = h.pools + first; pool < h.pools + h.nr_pools; pool++) {
+		if (handover_name_file(&h, pool, pool->file_fd))
+			cmd_die("cannot set the environment: %m");
+		locked |= pool->file_fd >= 0 && !can_reopen(pool->file_fd);
+	}
+	preload(SHIM_FILE);
+	if (locked)
+		preload(REOPEN_FILE);
+
+	keeper = keeper_start(&h, args);
 	if (handover_put(&h))
 		cmd_die("cannot set the environment: %m");
-	preload_shim();
+	return keeper;
+}
+
+static bool is_served(const char *name)
+{
+	struct pool_offer offer;
+	int ret = pool_offer_fetch(name, 0, &offer);
+
+	pool_offer_close(&offer);
+	return !ret || errno != ENOENT;
+}
+
+static bool is_program(const char *name)
+{
+	char *dirs = strdupa(getenv("PATH") ?: "/bin:/usr/bin"), *dir;
+	char path[PATH_MAX];
+	struct stat st;
+
+	while ((dir = strsep(&dirs, ":"))) {
+		snprintf(path, sizeof(path), "%s/%s", *dir ? dir : ".", name);
+		if (!stat(path, &st) && S_ISREG(st.st_mode) && !access(path, X_OK))
+			return true;
+	}
+	return false;
+}
+
+/* The "--" before a command may be left out, and the command may have one of its own. */
+static bool is_another_name(char **words)
+{
+	const char *word = *words;
+
+	while (*words && strcmp(*words, "--"))
+		words++;
+	return *words && pool_name_valid(word) && (is_served(word) || !is_program(word));
 }
 
 static int run_main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "strict", no_argument, NULL, 's' },
+		{ "auto", no_argument, NULL, RUN_AUTO },
+		{ "one-pd", no_argument, NULL, RUN_ONE_PD },
+		{ "strict", no_argument, NULL, RUN_STRICT },
 		{ "verbose", no_argument, NULL, 'v' },
 		CMD_OPTION_HELP,
 		{}
 	};
+	const char *names[argc];
 	unsigned int flags = 0;
-	const char *name = NULL;
-	int opt, status;
+	int opt, status, count = 0;
+	pid_t keeper;
 
-	/* Options may stand on both sides of the name, but not in the command. */
+	/* Options may stand among the names, but not in the command. */
 	for (;;) {
+		bool needs_name = !count && !(flags & (RUN_AUTO | RUN_ONE_PD));
+
 		opt = cmd_getopt(argc, argv, "+v", options);
 		if (opt != -1)
-			flags |= opt == 's' ? HANDOVER_STRICT : HANDOVER_VERBOSE;
-		else if (!name && optind < argc && strcmp(argv[optind - 1], "--"))
-			name = argv[optind++];
+			flags |= opt == 'v' ? RUN_VERBOSE : opt;
+		else if (optind < argc && strcmp(argv[optind - 1], "--") &&
+			 (needs_name || is_another_name(argv + optind)))
+			names[count++] = argv[optind++];
+		else if (needs_name)
+			cmd_usage("no pool name given, and no --auto");
 		else
 			break;
 	}
-	if (!name)
-		cmd_usage("no pool name given");
 	if (optind == argc)
 		cmd_usage("no command given to run");
+	names[count] = NULL;
 
-	hand_over(name, flags);
+	keeper = hand_over(names, flags, argv + optind);
 	execvp(argv[optind], argv + optind);
 	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	cmd_note("cannot run '%s': %m", argv[optind]);
+	kill(keeper, SIGKILL);
 	return status;
 }
 
 const struct command cmd_run = {
 	.name = "run",
-	.synopsis = "[--strict] [--verbose] NAME -- COMMAND [ARGUMENT...]",
-	.summary = "Run a program whose registrations of the pool's memory pin nothing",
+	.synopsis = "[OPTION...] [NAME...] -- COMMAND [ARGUMENT...]",
+	.summary = "Run a program whose processes pin their shared memory only once",
 	.options =
-		"      --strict   fail a registration of pool memory that cannot be shared\n"
-		"  -v, --verbose  report each registration, and why it was not shared\n",
+		"      --auto     share any shared memory that the program registers, not only\n"
+		"                 that of the pools named\n"
+		"      --one-pd   put the whole run in one PD, so that an adapter's translation\n"
+		"                 entries are shared too; rules out memory windows and DEVX\n"
+		"      --strict   fail a registration of such memory that cannot be shared\n"
+		"  -v, --verbose  report each registration, and end with a summary\n",
 	.main = run_main,
 };

@@ -1,76 +1,115 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/*
- * What is mapped at an address. Only the kernel knows: a program closes the
- * file once it is mapped, and may move, split or protect the mapping.
- */
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/param.h>
+/* What is mapped at an address, asked one mapping at a time. */
+#include <fcntl.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "shim.h"
 
-struct vma {
-	unsigned long long start;
-	unsigned long long end;
-	unsigned long long offset;
-	unsigned long long ino;
-	unsigned int major;
-	unsigned int minor;
-	char perms[5];
+/* Linux 6.11's PROCMAP_QUERY, which Debian 12's headers lack */
+struct vma_query {
+	uint64_t size;
+	uint64_t flags;
+	uint64_t address;
+	uint64_t start;
+	uint64_t end;
+	uint64_t rights;
+	uint64_t page_size;
+	uint64_t offset;
+	uint64_t inode;
+	uint32_t major;
+	uint32_t minor;
+	uint32_t name_size;
+	uint32_t build_id_size;
+	uint64_t name;
+	uint64_t build_id;
 };
 
-static bool parse(const char *line, struct vma *vma)
+#define VMA_QUERY	_IOWR('f', 17, struct vma_query)
+#define VMA_READABLE	0x01
+#define VMA_WRITABLE	0x02
+#define VMA_SHARED	0x08
+#define VMA_OR_NEXT	0x10
+
+/* /proc/self/maps is empty once the main thread has exited. */
+int mapping_open(void)
 {
-	return sscanf(line, "%llx-%llx %4s %llx %x:%x %llu",
-		      &vma->start, &vma->end, vma->perms, &vma->offset,
-		      &vma->major, &vma->minor, &vma->ino) == 7;
+	return open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
 }
 
-/* @vma maps the pool's file, and overlaps [@start, @end). */
-static void note(struct shim_mapping *map, const struct vma *vma,
-		 uint64_t start, uint64_t end)
+int mapping_find(int maps, uint64_t address, struct mapping *map)
 {
-	uint64_t from = MAX(start, vma->start), to = MIN(end, vma->end);
+	struct vma_query q = { .size = sizeof(q), .flags = VMA_OR_NEXT, .address = address };
 
-	map->in_file = true;
-	map->whole = from == start && to == end;
-	map->readable = vma->perms[0] == 'r';
-	map->writable = vma->perms[1] == 'w';
-	map->shared = vma->perms[3] == 's';
-	map->offset = vma->offset + (from - vma->start);
-	if (map->shared && shim_overlaps_pool(map->offset, to - from))
-		map->in_pool = true;
-}
-
-int shim_find_mapping(const void *addr, size_t length, struct shim_mapping *map)
-{
-	const struct handover *pool = shim_pool();
-	uint64_t start = (uintptr_t)addr, end;
-	char *line = NULL;
-	size_t size = 0;
-	struct vma vma;
-	FILE *maps;
-	int ret;
-
-	*map = (struct shim_mapping){};
-	if (!length)
-		return 0;
-	if (__builtin_add_overflow(start, length, &end))
-		end = UINT64_MAX;
-
-	/* /proc/self/maps is empty once the main thread has exited. */
-	maps = fopen("/proc/thread-self/maps", "re");
-	if (!maps)
+	if (shim_next_ioctl(maps, VMA_QUERY, &q))
 		return -1;
-	while (getline(&line, &size, maps) > 0 && parse(line, &vma) &&
-	       vma.start < end)
-		if (vma.end > start && vma.ino == pool->file_ino &&
-		    makedev(vma.major, vma.minor) == pool->file_dev)
-			note(map, &vma, start, end);
-	ret = ferror(maps) ? -1 : 0;
-	free(line);
-	fclose(maps);
-	return ret;
+	*map = (struct mapping){
+		.start = q.start,
+		.end = q.end,
+		.offset = q.offset,
+		.file_dev = makedev(q.major, q.minor),
+		.file_ino = q.inode,
+		.shared = q.rights & VMA_SHARED,
+		.readable = q.rights & VMA_READABLE,
+		.writable = q.rights & VMA_WRITABLE,
+		.huge = q.page_size > (uint64_t)getpagesize(),
+	};
+	return 0;
+}
+
+static bool continues(const struct mapping *low, const struct mapping *high)
+{
+	return low->end == high->start && low->file_dev == high->file_dev &&
+	       low->file_ino == high->file_ino &&
+	       low->offset + (low->end - low->start) == high->offset;
+}
+
+void mapping_extend(int maps, struct mapping *map, uint64_t end)
+{
+	struct mapping next;
+
+	while (map->end < end && !mapping_find(maps, map->end, &next) && continues(map, &next)) {
+		map->end = next.end;
+		map->shared &= next.shared;
+		map->readable &= next.readable;
+		map->writable &= next.writable;
+	}
+}
+
+static bool as_good(const struct mapping *other, const struct mapping *map)
+{
+	return other->shared && other->readable && other->writable >= map->writable;
+}
+
+bool mapping_widen(int maps, struct mapping *map, uint64_t limit)
+{
+	struct mapping other;
+
+	while (map->end - map->start <= limit) {
+		if (!mapping_find(maps, map->end, &other) && continues(map, &other) &&
+		    as_good(&other, map)) {
+			map->end = other.end;
+		} else if (!mapping_find(maps, map->start - 1, &other) && continues(&other, map) &&
+			   as_good(&other, map)) {
+			map->start = other.start;
+			map->offset = other.offset;
+		} else {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Such a segment has the device of a memfd, and its id for an inode number. */
+bool mapping_is_system_v(int maps, const struct mapping *map)
+{
+	char name[sizeof("/SYSV00000000 (deleted)")] = "";
+	struct vma_query q = {
+		.size = sizeof(q),
+		.address = map->start,
+		.name_size = sizeof(name),
+		.name = (uintptr_t)name,
+	};
+
+	return !shim_next_ioctl(maps, VMA_QUERY, &q) && !strncmp(name, "/SYSV", strlen("/SYSV"));
 }

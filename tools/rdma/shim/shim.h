@@ -1,66 +1,171 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /*
- * The library that "rdma-share run" preloads. It turns a registration of pool
- * memory into a view, and passes every other one on to libibverbs.
+ * The library that "rdma-share run" preloads. It turns a registration of shared
+ * memory into a mapped view, and passes every other one on.
  *
- * After its constructor, the only thing that changes is one flag, which is only
- * ever set. So it takes no lock, and threads and fork() need no care.
+ * It stands between libibverbs and the kernel, at ioctl(). So it does not matter
+ * which copy of libibverbs a program has, or how it finds its entry points.
+ * It only ever picks an export fd to try: the kernel checks the pages.
  */
 #ifndef SHIM_SHIM_H
 #define SHIM_SHIM_H
 
 #include <stddef.h>
-#include <sys/stat.h>
+#include <rdma/ib_user_verbs.h>
 
-#include "handover.h"
+#include "../run/link.h"
+#include "../run/tally.h"
+#include "../verbs/ioctl.h"
 
-/* NULL if the program was not started by "rdma-share run". */
-const struct handover *shim_pool(void);
-bool shim_is_pool_file(const struct stat64 *st);
+#define ACCESS_WRITE	(IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_WRITE | \
+			 IB_UVERBS_ACCESS_REMOTE_ATOMIC)
+#define ACCESS_RIGHTS	(ACCESS_WRITE | IB_UVERBS_ACCESS_REMOTE_READ)
 
-/* One line on stderr. Keeps errno. */
-void shim_say(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
-
-/*
- * The file has, or may have, other pages than the pool's MR. This holds for
- * every process that descends from the same "rdma-share run".
- */
-void shim_stop_sharing(const char *cause);
-bool shim_stopped_sharing(void);
+/* A uverbs ioctl that the program is making. Ours go to the same context. */
+struct call {
+	int fd;
+	struct ib_uverbs_ioctl_hdr *hdr;
+};
 
 /**
- * struct shim_mapping - What lies at a range of addresses
- * @in_file: Some of it maps the pool's file
- * @in_pool: Some of it is a shared mapping of the pool's part of that file
- * @whole: One mapping of the pool's file covers it. Only then is the rest set.
- * @shared: MAP_SHARED
- * @readable: PROT_READ
- * @writable: PROT_WRITE
- * @offset: Where in the file the first byte is
+ * struct request - A call that registers memory
+ * @call: As the program made it
+ * @pd: Handle of the PD
+ * @address: Of the first byte
+ * @length: Number of bytes
+ * @iova: Of the first byte, in work requests
+ * @access: IB_UVERBS_ACCESS_*
+ * @odd: It has an attribute that a view cannot have
+ * @mr: Set to the handle and keys of a view
+ * @pool: Set to the pool that the view is of, if any
+ * @pool_offset: Set to where in that pool it starts
+ * @release: Set to the id of an fd that the keeper must drop with its last view
+ * @error: Set to an errno that adds to the outcome
  */
-struct shim_mapping {
-	bool in_file;
-	bool in_pool;
-	bool whole;
+struct request {
+	struct call call;
+	uint32_t pd;
+	uint64_t address;
+	uint64_t length;
+	uint64_t iova;
+	uint32_t access;
+	bool odd;
+
+	struct ib_uverbs_reg_mr_resp mr;
+	const struct run_pool *pool;
+	uint64_t pool_offset;
+	uint64_t release;
+	int error;
+};
+
+/* process.c */
+
+/* Empty if the program was not started by "rdma-share run". */
+const struct handover *shim_handover(void);
+/* The outermost run that has one of these RUN_* flags, or NULL. */
+const struct run *shim_run(unsigned int flags);
+
+/* report.c: all keep errno. */
+
+void shim_say(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+/* True for one caller in the whole run. @notice is an outcome or a notice. */
+bool shim_first(unsigned int notice);
+void shim_report(const struct request *req, enum outcome outcome, bool refused);
+
+/* calls.c */
+
+/* The ioctl() that the program would have had without us */
+int shim_next_ioctl(int fd, unsigned long request, void *arg);
+struct ib_uverbs_attr *call_attr(const struct call *call, uint16_t id);
+/* What an input attribute holds, or NULL if it is absent or shorter than @size. */
+const void *call_input(const struct call *call, uint16_t id, size_t size);
+/* Fills an output attribute, if there is one, and pads it with zeros. */
+void call_output(const struct call *call, uint16_t id, const void *data, size_t size);
+
+/* methods.c: each returns 0 or an fd, or -1 with errno set. */
+
+/* SHARED if the device has @cap, or else why not. */
+enum outcome method_supported(const struct call *call, uint64_t cap);
+uint64_t method_device(const struct call *call);
+int method_alloc_pd(const struct call *call, uint32_t *pd);
+int method_import_pd(const struct call *call, int fd, uint32_t *pd);
+int method_export_pd(const struct call *call, uint32_t pd);
+int method_query_pdn(const struct call *call, uint32_t pd, uint32_t *pdn);
+/* Registers, exports and leaves no handle. */
+int method_export_memory(const struct call *call, const struct ib_uverbs_reg_mr *cmd);
+/* Sets req->mr, and returns an errno. @offset counts from the start of what @fd offers. */
+int method_view(struct request *req, int fd, uint64_t offset);
+/* Keeps errno. */
+void method_destroy_pd(const struct call *call, uint32_t pd);
+
+/* mapping.c */
+
+/**
+ * struct mapping - Addresses that map consecutive bytes of one file, or no file
+ * @start: The first
+ * @end: The one after the last
+ * @offset: Where in the file @start is
+ * @file_dev: st_dev of the file, or 0
+ * @file_ino: st_ino of the file
+ * @shared: All is MAP_SHARED
+ * @readable: All has PROT_READ
+ * @writable: All has PROT_WRITE
+ * @huge: It is hugetlb memory
+ */
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t file_dev;
+	uint64_t file_ino;
 	bool shared;
 	bool readable;
 	bool writable;
-	uint64_t offset;
+	bool huge;
 };
 
-/* Returns 0, or -1 with errno set. */
-int shim_find_mapping(const void *addr, size_t length, struct shim_mapping *map);
-/* Whether these bytes of the pool's file include any of the pool. */
-bool shim_overlaps_pool(uint64_t offset, uint64_t length);
+/* Returns the @maps of the calls below, or -1. */
+int mapping_open(void);
+/* The first mapping that ends above @address. Returns 0, or -1 with errno set. */
+int mapping_find(int maps, uint64_t address, struct mapping *map);
+/* Add neighbours that continue the same file, until @map reaches @end. */
+void mapping_extend(int maps, struct mapping *map, uint64_t end);
+/* Add all such neighbours that have its rights. False if that is over @limit bytes. */
+bool mapping_widen(int maps, struct mapping *map, uint64_t limit);
+bool mapping_is_system_v(int maps, const struct mapping *map);
 
-/* The definition of a function that the program would have had without us. */
-void *shim_next(const char *name);
-#define NEXT(fn) ((typeof(fn) *)shim_next(#fn))
+/* pools.c */
 
-/* What a fortified program calls in place of an open() that has no mode. */
-int __open_2(const char *path, int flags);
-int __open64_2(const char *path, int flags);
-int __openat_2(int dir_fd, const char *path, int flags);
-int __openat64_2(int dir_fd, const char *path, int flags);
+bool pool_is_mapped(const struct run_pool *pool, int maps, const struct mapping *map);
+/* @offset is where in the file the request starts. */
+enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_t offset);
+/* Imports the pool's PD. Returns 0, or -1. */
+int pool_import_pd(const struct call *call, const struct run_pool *pool, uint32_t *pd);
+/* Make RDMA_SHARE_FILE open, in a program that was started with its fds closed. */
+void pool_restore_file(const struct run_pool *pool);
+
+/* auto.c */
+
+enum outcome auto_view(struct request *req, int maps, const struct mapping *map);
+/* The program has made a shareable PD, or imported one. */
+void auto_note_own_pd(void);
+
+/* one_pd.c */
+
+/* A new handle for the run's PD. */
+enum outcome one_pd_import(const struct call *call, uint32_t *pd);
+/* Answer a call that allocates a PD, as ioctl() would. */
+int one_pd_alloc(const struct call *call);
+
+/* register.c */
+
+/* Whether to make a view is decided, and with SHARED it is made. */
+enum outcome register_view(struct request *req);
+
+/* views.c: the MRs of this process that are views */
+
+void views_add(const struct request *req);
+/* Returns what its request had in @release, or 0. */
+uint64_t views_remove(int fd, uint32_t handle);
 
 #endif /* SHIM_SHIM_H */

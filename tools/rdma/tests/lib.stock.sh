@@ -13,4 +13,16 @@ check "run says that a fallback pool is not shared, and goes on" \
 	matches "no registration to share.*started$" "$(rdma-share run pool -- echo started 2>&1)"
 check "run --strict refuses it" \
 	fails_with "no registration to share" rdma-share run --strict pool -- echo started
+
+says_once_why_it_passes_on()
+{
+	local output
+
+	output=$(rdma-share run --auto -- rdma-share-engine rxe0 3 1 2>&1) &&
+		matches $'^rdma-share: warning: [^\n]*no mapped views[^\n]*\n768 [0-9]+ 0$' "$output"
+}
+
+check "run --auto says once why it passes registrations on" says_once_why_it_passes_on
+check "run --one-pd --strict refuses a PD" \
+	matches "refused a PD" "$(rdma-share run --one-pd --strict rdma-share-engine rxe0 1 1 2>&1)"
 finish

@@ -6,6 +6,10 @@
 # shellcheck source=tools/rdma/tests/pool.bash
 . "${BASH_SOURCE[0]%/*}/pool.bash"
 
+# A prefix that starts a command without the run's fds, as Python's subprocess does
+# shellcheck disable=SC2016,SC2034
+closing_fds=(bash -c 'for fd in {100..120}; do exec {fd}<&-; done; exec "$@"' bash)
+
 # serve_file NAME DEVICE SIZE OPTION...: random bytes, in a new $file.
 serve_file()
 {

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * The program that shim.sh starts with "rdma-share run --verbose":
+ * The program that the shim*.sh tests start with "rdma-share run --verbose":
  *
  *   shim {SUITE | CASE} FILE DEVICE [OTHER_DEVICE [strict]]
  */
 #include <dlfcn.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "lib/dev.h"
 #include "lib/usage.h"
@@ -14,6 +17,31 @@
 const char *path;
 struct ibv_device *device, *other_device;
 bool strict;
+static bool bypass;
+
+/* A program's own definition comes before a preloaded one. */
+int ioctl(int fd, unsigned long request, ...)
+{
+	typeof(ioctl) *shim = dlsym(RTLD_NEXT, "ioctl");
+	va_list args;
+	void *arg;
+
+	va_start(args, request);
+	arg = va_arg(args, void *);
+	va_end(args);
+	return bypass ? syscall(SYS_ioctl, fd, request, arg) : shim(fd, request, arg);
+}
+
+static struct ibv_mr *without_the_shim(struct ibv_pd *pd, void *addr, size_t length,
+				       unsigned int access)
+{
+	struct ibv_mr *mr;
+
+	bypass = true;
+	mr = ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
+	bypass = false;
+	return mr;
+}
 
 struct ibv_pd *new_pd(struct ibv_device *on)
 {
@@ -55,11 +83,11 @@ void check_bytes(struct ibv_mr *mr, uint64_t iova, unsigned int access)
 {
 	size_t length = MIN(mr->length, SIZE);
 	char *buf = malloc(length);
-	struct ibv_mr *buf_mr = ibv_reg_mr(mr->pd, buf, length, IBV_ACCESS_LOCAL_WRITE);
+	struct ibv_mr *buf_mr = without_the_shim(mr->pd, buf, length, IBV_ACCESS_LOCAL_WRITE);
 	struct op op = { .opcode = IBV_WR_RDMA_READ, .remote_addr = iova, .rkey = mr->rkey };
 	struct conn a, b;
 
-	CHECK(buf_mr && strstr(said(), "it is not pool memory"));
+	CHECK(buf_mr);
 	op.local = (struct ibv_sge){ (uintptr_t)buf, length, buf_mr->lkey };
 	CHECK(!conn_open(&a, mr->pd) && !conn_open(&b, mr->pd) && !conn_pair(&a, &b));
 	CHECK(!conn_do(&a, &op) && !memcmp(buf, mr->addr, length));
@@ -94,10 +122,8 @@ void expect_shared(struct ibv_pd *pd, void *addr, size_t length, unsigned int ac
 void expect_passed_on(struct ibv_pd *pd, void *addr, size_t length,
 		      unsigned int access, const char *why)
 {
-	void *verbs = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	typeof(ibv_reg_mr_iova2) *real = dlsym(verbs, "ibv_reg_mr_iova2");
 	long before = usage_vm_pin(getpid()), pins;
-	struct ibv_mr *mr = real(pd, addr, length, (uintptr_t)addr, access);
+	struct ibv_mr *mr = without_the_shim(pd, addr, length, access);
 	int err = mr ? 0 : errno;
 	const char *text;
 
@@ -133,7 +159,11 @@ int main(int argc, char **argv)
 		{ "shared", shared_cases },
 		{ "passed_on", passed_on_cases },
 		{ "slice", slice_cases },
-		{ "discard", discard_cases },
+		{ "pages", pages_cases },
+		{ "memfd", memfd_cases },
+		{ "auto", auto_cases },
+		{ "keeper", keeper_cases },
+		{ "one_pd", one_pd_cases },
 		{}
 	};
 
@@ -146,7 +176,7 @@ int main(int argc, char **argv)
 
 	for (int i = 0; suites[i].name; i++) {
 		if (!strcmp(argv[1], suites[i].name))
-			return tap_run(suites[i].cases);
+			return tap_run_between(suites[i].cases, capture_stderr);
 		for (const struct tap_case *c = suites[i].cases; c->name; c++)
 			if (!strcmp(argv[1], c->name))
 				return tap_passes(c->run) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -46,8 +46,7 @@ check "no name" exits_with 2 "no pool name" rdma-share run -- true
 check "no command" exits_with 2 "no command" rdma-share run rxe --
 check "no such command" exits_with 127 "cannot run 'none'" rdma-share run rxe -- none
 check "not a program" exits_with 126 "cannot run '/'" rdma-share run rxe -- /
-check "a program started with no inherited fds" run rxe -- bash -c \
-	'exec 100<&- 101<&- 102<&- 103<&-; exec shim whole_pool "$@"' bash "$file" "$dev"
+check "a program started with no inherited fds" run rxe -- "${closing_fds[@]}" shim whole_pool "$file" "$dev"
 
 outlives_the_server()
 {
@@ -81,7 +80,75 @@ check "a hugetlbfs pool" huge_pages
 rm -f /dev/hugepages/shim-test
 echo 0 >/proc/sys/vm/nr_hugepages
 
-relay discard run rxe -- shim discard "$file" "$dev"
-check "a hole punched by another program of the run" run siw -- sh -c \
-	'fallocate -p -l 4096 "$1" && exec shim sees_the_new_page "$1" siw0' sh "$siw_file"
+shares_two_pools()
+{
+	local both='shim whole_pool "$RDMA_SHARE_FILE_a_1" "$1" && shim whole_pool "$RDMA_SHARE_FILE_b" "$1" &&
+		[ "$RDMA_SHARE_FILE" = "$(printenv "RDMA_SHARE_FILE_$2")" ]'
+
+	run a-1 --strict b -- sh -c "$both" sh "$dev" a_1 &&
+		run a-1 -- rdma-share run b -- sh -c "$both" sh "$dev" b
+}
+
+file_opens_with_no_fds_and_no_server()
+{
+	serve c --device "$dev" --size $size &&
+		run c -- sh -c 'kill -9 "$0" && exec "$@"' "$pid" \
+			"${closing_fds[@]}" sh -c 'exec shim whole_pool "$RDMA_SHARE_FILE" "$0"' "$dev"
+}
+
+file_opens_though_its_number_is_taken()
+{
+	same $((256 << 10)) "$(rdma-share run b -- bash -c \
+		'eval "exec ${RDMA_SHARE_FILE##*/}</dev/null"; exec sh -c "wc -c <\$RDMA_SHARE_FILE"')"
+}
+
+# member NAME SCRIPT
+member()
+{
+	"${as_bob_in_group[@]}" rdma-share run "$1" -- "${closing_fds[@]}" sh -c "$2"
+}
+
+file_opens_for_all_who_may_join()
+{
+	local name
+
+	serve for-group --device "$dev" --size $size --group 4200 &&
+		serve_file own-file "$dev" $size --group 4200 && chmod 600 "$file" &&
+		serve reading --from for-group --read-only --group 4200 || return
+	for name in for-group own-file; do
+		same "$name" "$(member $name "echo $name 1<>\$RDMA_SHARE_FILE && head -n1 \$RDMA_SHARE_FILE")" ||
+			return
+	done
+	same for-group "$(member reading 'sed q "$RDMA_SHARE_FILE"')" &&
+		fails_with "Permission denied" member reading 'true 1<>"$RDMA_SHARE_FILE"'
+}
+
+serve a-1 --device "$dev" --size $size
+serve b --device "$dev" --size $size
+check "two pools, in one run or nested" shares_two_pools
+check "a command may have a -- of its own" same "-- x" "$(rdma-share run b echo -- x)"
+check "a misspelt second pool" exits_with 1 "no pool named 'bb'" rdma-share run b bb -- true
+check "RDMA_SHARE_FILE opens with no fds and no server" file_opens_with_no_fds_and_no_server
+check "RDMA_SHARE_FILE opens though its number is taken" file_opens_though_its_number_is_taken
+check "RDMA_SHARE_FILE opens for all who may join, with their rights" file_opens_for_all_who_may_join
+
+punched_before_the_run()
+{
+	serve_file punched "$dev" $size && fallocate -p -l 4096 "$file" &&
+		run punched -- "${closing_fds[@]}" shim sees_the_new_page "$file" "$dev"
+}
+
+overwritten_by_an_earlier_run()
+{
+	serve_file copied "$dev" $size && head -c $size /dev/urandom >"$tmp/new" &&
+		rdma-share run copied -- cp "$tmp/new" "$file" &&
+		run copied --strict -- shim sees_the_new_page "$file" "$dev" siw0 strict
+}
+
+check "a segment whose id is the pool's inode number" run --strict b -- sh -c \
+	'exec shim system_v_segment "$RDMA_SHARE_FILE" "$0"' "$dev"
+check "a hole that was punched before the run" punched_before_the_run
+check "a file that an earlier run overwrote" overwritten_by_an_earlier_run
+serve_file pages "$dev" $size
+relay pages run pages -- shim pages "$file" "$dev"
 finish

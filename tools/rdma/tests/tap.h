@@ -44,8 +44,8 @@ static inline bool tap_passes(void (*run)(void))
 	return !status;
 }
 
-/* @cases ends with an empty one. Returns the exit status. */
-static inline int tap_run(const struct tap_case *cases)
+/* @cases ends with an empty one. @reset may be NULL. Returns the exit status. */
+static inline int tap_run_between(const struct tap_case *cases, void (*reset)(void))
 {
 	int count = 0, status = EXIT_SUCCESS;
 
@@ -55,9 +55,16 @@ static inline int tap_run(const struct tap_case *cases)
 		dprintf(STDOUT_FILENO, "%sok %d - %s\n", ok ? "" : "not ", ++count, cases->name);
 		if (!ok)
 			status = EXIT_FAILURE;
+		if (reset)
+			reset();
 	}
 	dprintf(STDOUT_FILENO, "1..%d\n", count);
 	return status;
+}
+
+static inline int tap_run(const struct tap_case *cases)
+{
+	return tap_run_between(cases, NULL);
 }
 
 #endif /* TESTS_TAP_H */

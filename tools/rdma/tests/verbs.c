@@ -10,6 +10,7 @@
 #include <rdma-share/verbs.h>
 
 #include "lib/dev.h"
+#include "lib/mem.h"
 #include "tap.h"
 #include "verbs/ioctl.h"
 
@@ -108,6 +109,21 @@ static void query_reports_imports_and_views(void)
 	CHECK((caps & both) == both);
 }
 
+static void mapped_view_is_only_of_the_same_pages(void)
+{
+	char *mine = mem_map(SIZE, 0, NULL), *other = mem_map(SIZE, 0, NULL);
+	int fd = rdma_share_export_mr(ibv_reg_mr(rdma_share_alloc_pd(context), mine, SIZE, ACCESS));
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+	struct ibv_mr *view = rdma_share_view_mapping(pd, fd, NULL, mine);
+	uint64_t caps;
+
+	CHECK(!rdma_share_query(context, &caps) && (caps & RDMA_SHARE_CAP_MAPPED_VIEW));
+	CHECK(view && view->addr == mine && view->length == SIZE);
+	CHECK_ERRNO(rdma_share_view_mapping(pd, fd, NULL, other), ESTALE);
+	CHECK(!munmap(other, SIZE));
+	CHECK_ERRNO(rdma_share_view_mapping(pd, fd, NULL, other), EFAULT);
+}
+
 static void query_knows_a_kernel_from_before_the_query(void)
 {
 	hide_query = true;
@@ -144,6 +160,7 @@ int main(int argc, char **argv)
 		TAP_CASE(import_by_handle_keeps_no_fd),
 		TAP_CASE(import_by_handle_names_a_bad_source),
 		TAP_CASE(query_reports_imports_and_views),
+		TAP_CASE(mapped_view_is_only_of_the_same_pages),
 		TAP_CASE(query_knows_a_kernel_from_before_the_query),
 		{}
 	};

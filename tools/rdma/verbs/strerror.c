@@ -28,6 +28,10 @@ const char *rdma_share_strerror(int err)
 		return "over the rdma cgroup's hca_object limit";
 	case EBUSY:
 		return "objects made through this PD handle still exist";
+	case EFAULT:
+		return "the range is not all in shared mappings that allow that access";
+	case ESTALE:
+		return "other pages than the MR's are mapped there";
 	case EIO:
 		return "the RDMA device was removed";
 	default:

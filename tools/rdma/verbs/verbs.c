@@ -222,10 +222,10 @@ struct ibv_mr *rdma_share_import_mr(struct ibv_pd *pd, int fd,
 		       UVERBS_ATTR_MR_IMPORT_RESP_INFO, info);
 }
 
-struct ibv_mr *rdma_share_view_mr(struct ibv_pd *pd, int fd,
-				  const struct rdma_share_range *range,
-				  const uint64_t *iova,
-				  struct rdma_share_mr_info *info)
+static struct ibv_mr *view(struct ibv_pd *pd, int fd,
+			   const struct rdma_share_range *range,
+			   const uint64_t *iova, const uint64_t *address,
+			   struct rdma_share_mr_info *info)
 {
 	const struct share_provider *provider;
 	struct ib_uverbs_share_range abi;
@@ -245,8 +245,28 @@ struct ibv_mr *rdma_share_view_mr(struct ibv_pd *pd, int fd,
 	if (iova)
 		uverbs_req_in(&req, UVERBS_ATTR_MR_VIEW_IOVA, iova,
 			      sizeof(*iova));
+	if (address)
+		uverbs_req_in(&req, UVERBS_ATTR_MR_VIEW_ADDRESS, address,
+			      sizeof(*address));
 	return make_mr(provider, pd, &req, UVERBS_ATTR_MR_VIEW_HANDLE,
 		       UVERBS_ATTR_MR_VIEW_RESP_INFO, info);
+}
+
+struct ibv_mr *rdma_share_view_mr(struct ibv_pd *pd, int fd,
+				  const struct rdma_share_range *range,
+				  const uint64_t *iova,
+				  struct rdma_share_mr_info *info)
+{
+	return view(pd, fd, range, iova, NULL, info);
+}
+
+struct ibv_mr *rdma_share_view_mapping(struct ibv_pd *pd, int fd,
+				       const struct rdma_share_range *range,
+				       const void *addr)
+{
+	uint64_t address = (uintptr_t)addr;
+
+	return view(pd, fd, range, &address, &address, NULL);
 }
 
 /*

@@ -39,6 +39,7 @@ struct rdma_share_mr_info {
 enum rdma_share_caps {
 	RDMA_SHARE_CAP_IMPORT = 1 << 0,
 	RDMA_SHARE_CAP_VIEW = 1 << 1,
+	RDMA_SHARE_CAP_MAPPED_VIEW = 1 << 2,
 };
 
 /* Ask what the device can share, allocating nothing. *@caps may be 0. */
@@ -73,6 +74,10 @@ struct ibv_mr *rdma_share_view_mr(struct ibv_pd *pd, int fd,
 				  const struct rdma_share_range *range,
 				  const uint64_t *iova,
 				  struct rdma_share_mr_info *info);
+/* A view with the IOVA @addr, made only if the caller has its pages mapped there. */
+struct ibv_mr *rdma_share_view_mapping(struct ibv_pd *pd, int fd,
+				       const struct rdma_share_range *range,
+				       const void *addr);
 
 /* What an errno from one of these calls means. */
 const char *rdma_share_strerror(int err);

@@ -13,7 +13,7 @@ tests/no_driver.so: obj/tests/preload/no_driver.o
 # The examples are built as a user would build them, from an installed copy. The
 # guest sees that copy at another path, so the tests set LD_LIBRARY_PATH.
 INSTALLED_PC := tests/installed/lib/pkgconfig/rdma-share.pc
-$(INSTALLED_PC): $(LIB) $(CMD) $(PROBE) $(SHIM) $(wildcard $(S)/examples/* $(S)/include/*/*)
+$(INSTALLED_PC): $(LIB) $(CMD) $(PROBE) $(SHIM) $(REOPEN) $(wildcard $(S)/examples/* $(S)/include/*/*)
 	$(call show,INSTALL)
 	$(Q)PREFIX=/installed LIBDIR= DESTDIR="$$PWD/tests" VERSION=$(VERSION) \
 		$(S)/packaging/install >/dev/null

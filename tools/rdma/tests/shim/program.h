@@ -36,6 +36,7 @@ void expect_passed_on(struct ibv_pd *pd, void *addr, size_t length,
 		      unsigned int access, const char *why);
 
 extern const struct tap_case shared_cases[], passed_on_cases[], slice_cases[];
-extern const struct tap_case discard_cases[];
+extern const struct tap_case pages_cases[], memfd_cases[];
+extern const struct tap_case auto_cases[], keeper_cases[], one_pd_cases[];
 
 #endif /* TESTS_SHIM_PROGRAM_H */

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "lib/raw.h"
 #include "lib/usage.h"
+#include "lib/util.h"
 #include "program.h"
 
 #define IOVA	0x4400000000ULL
@@ -96,6 +98,72 @@ static void entry_point_1_8(void)
 	check_view(ibv_reg_mr_iova2(new_pd(device), addr, PAGE, 0, ACCESS_RW), addr, 0);
 }
 
+/* As NCCL finds it */
+static void entry_point_by_dlvsym(void)
+{
+	void *verbs = dlopen("libibverbs.so.1", RTLD_NOW);
+	typeof(ibv_reg_mr_iova2) *reg = dlvsym(verbs, "ibv_reg_mr_iova2", "IBVERBS_1.8");
+	char *addr = map_pool();
+
+	check_view(reg(new_pd(device), addr, PAGE, IOVA, ACCESS_RW), addr, IOVA);
+}
+
+/* The ioctl of ibv_reg_mr_ex(), which Debian 12's libibverbs lacks */
+static void registration_method(void)
+{
+	struct dev dev;
+	struct raw ctx;
+	int pd, mr;
+
+	CHECK(!dev_find(&dev, ibv_get_device_name(device)));
+	CHECK(!raw_open(&ctx, device->dev_name, dev.driver_id));
+	pd = raw_alloc_pd(&ctx);
+	mr = raw_reg_mr_by_ioctl(&ctx, pd, map_pool() + 5, PAGE, IOVA + 5, ACCESS_RW);
+	CHECK(mr >= 0 && strstr(said(), ": shared 4096 bytes") && !usage_vm_pin(getpid()));
+	CHECK(!raw_dereg_mr(&ctx, mr, RAW_IOCTL));
+}
+
+static void range_spans_a_split_mapping(void)
+{
+	char *addr = map_pool();
+
+	CHECK(!madvise(addr + PAGE, PAGE, MADV_DONTDUMP));
+	expect_shared(new_pd(device), addr + 1, 4 * PAGE, ACCESS_RW);
+	CHECK(!mprotect(addr + 3 * PAGE, PAGE, PROT_READ));
+	expect_shared(new_pd(device), addr + 1, 4 * PAGE, ACCESS_READ);
+}
+
+static void relaxed_ordering_is_as_asked(void)
+{
+	struct ibv_pd *pd = new_pd(device);
+	char name[64], info[4096];
+
+	sprintf(name, "/proc/self/fdinfo/%d", pd->context->cmd_fd);
+	CHECK(ibv_reg_mr(pd, map_pool(), PAGE, ACCESS_RW));
+	CHECK(!file_read(name, info, sizeof(info)) && strstr(info, "view-access=0x7 "));
+	CHECK(ibv_reg_mr(pd, map_pool(), PAGE, ACCESS_RW | IBV_ACCESS_RELAXED_ORDERING));
+	CHECK(!file_read(name, info, sizeof(info)) && strstr(info, "view-access=0x100007 "));
+}
+
+static void reregistering_leaves_a_view_valid(void)
+{
+	struct ibv_mr *mr = ibv_reg_mr(new_pd(device), map_pool(), PAGE, ACCESS_RW);
+
+	CHECK(mr && ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ACCESS_READ) ==
+	      IBV_REREG_MR_ERR_INPUT);
+	check_bytes(mr, (uintptr_t)mr->addr, ACCESS_RW);
+}
+
+/* Whether or not the driver can, this gets as far as asking it. */
+static void other_memory_is_reregistered(void)
+{
+	char own[64];
+	struct ibv_mr *mr = ibv_reg_mr(new_pd(device), own, sizeof(own), ACCESS_RW);
+	int ret = ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ACCESS_READ);
+
+	CHECK(!ret || ret == IBV_REREG_MR_ERR_CMD);
+}
+
 static void other_memory_is_untouched(void)
 {
 	int fd = memfd_create("other", 0);
@@ -184,6 +252,12 @@ const struct tap_case shared_cases[] = {
 	TAP_CASE(entry_point_1_1),
 	TAP_CASE(entry_point_1_7),
 	TAP_CASE(entry_point_1_8),
+	TAP_CASE(entry_point_by_dlvsym),
+	TAP_CASE(registration_method),
+	TAP_CASE(range_spans_a_split_mapping),
+	TAP_CASE(relaxed_ordering_is_as_asked),
+	TAP_CASE(reregistering_leaves_a_view_valid),
+	TAP_CASE(other_memory_is_reregistered),
 	TAP_CASE(threads),
 	TAP_CASE(after_closing_every_fd),
 	{}
@@ -217,12 +291,12 @@ static void range_leaves_the_pool(void)
 	CHECK(!truncate(path, SIZE));
 }
 
-static void range_spans_two_mappings(void)
+static void range_jumps_in_the_file(void)
 {
 	char *addr = map_pool();
 
 	map(addr + PAGE, PAGE, RW, MAP_SHARED, 9 * PAGE);
-	expect_passed_on(new_pd(device), addr, PAGE + 1, ACCESS_RW, "one mapping");
+	expect_passed_on(new_pd(device), addr, PAGE + 1, ACCESS_RW, "one file");
 }
 
 static void range_starts_in_other_memory(void)
@@ -230,7 +304,7 @@ static void range_starts_in_other_memory(void)
 	char *addr = map_pool();
 
 	CHECK(mmap(addr, PAGE, RW, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == addr);
-	expect_passed_on(new_pd(device), addr + PAGE - 1, PAGE, ACCESS_RW, "one mapping");
+	expect_passed_on(new_pd(device), addr + PAGE - 1, PAGE, ACCESS_RW, "one file");
 }
 
 static void on_demand_paging(void)
@@ -263,7 +337,7 @@ const struct tap_case passed_on_cases[] = {
 	TAP_CASE(writing_a_read_only_mapping),
 	TAP_CASE(unreadable_mapping),
 	TAP_CASE(range_leaves_the_pool),
-	TAP_CASE(range_spans_two_mappings),
+	TAP_CASE(range_jumps_in_the_file),
 	TAP_CASE(range_starts_in_other_memory),
 	TAP_CASE(on_demand_paging),
 	TAP_CASE(memory_window_binding),

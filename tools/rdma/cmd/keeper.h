@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef CMD_KEEPER_H
+#define CMD_KEEPER_H
+
+#include <sys/types.h>
+
+#include "../run/handover.h"
+
+/*
+ * Start the keeper of the last run in @h, and fill in how to reach it. It blanks
+ * its copy of @args, so that it is not taken for the command. Dies on failure.
+ */
+pid_t keeper_start(struct handover *h, char **args);
+
+/* keeper_serve.c */
+
+/**
+ * struct keeper - What a keeper starts with
+ * @handover: Its run is the last
+ * @listener: Its socket
+ * @command: A pidfd of the command
+ * @tally_fd: A memfd of a struct tally
+ * @tally: That, mapped
+ */
+struct keeper {
+	const struct handover *handover;
+	int listener;
+	int command;
+	int tally_fd;
+	struct tally *tally;
+};
+
+/* Returns when the command has exited and no process of the run is connected. */
+void keeper_serve(const struct keeper *keeper);
+
+#endif /* CMD_KEEPER_H */

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What "rdma-share run" tells the shim, in one environment variable. The fds
+ * that it names are inherited, and a program may close them or reuse the numbers.
+ */
+#ifndef RUN_HANDOVER_H
+#define RUN_HANDOVER_H
+
+#include <stdbool.h>
+
+#include "../pool/name.h"
+
+#define HANDOVER_MAX_RUNS	8
+#define HANDOVER_MAX_POOLS	32
+/* Clear of the numbers that shell scripts pick for themselves. */
+#define HANDOVER_FIRST_FD	100
+
+enum run_flags {
+	RUN_STRICT = 1 << 0,
+	RUN_VERBOSE = 1 << 1,
+	RUN_AUTO = 1 << 2,
+	RUN_ONE_PD = 1 << 3,
+};
+
+/**
+ * struct run - One use of "rdma-share run"
+ * @flags: RUN_*
+ * @pid: The process that became the command
+ * @uid: The keeper's user
+ * @lifeline: A connection that keeps the keeper alive
+ * @address: Names the keeper's socket
+ * @token: Proves to the keeper that a process is part of the run
+ */
+struct run {
+	unsigned int flags;
+	int pid;
+	unsigned int uid;
+	int lifeline;
+	unsigned long long address;
+	unsigned long long token;
+};
+
+/**
+ * struct run_pool - A pool that a run has joined
+ * @run: Index of that run
+ * @export_fd: The pool's export fd, or -1 if it has no registration
+ * @file_fd: The pool's file, or -1 if the server withholds it
+ * @file_dev: st_dev of the file
+ * @file_ino: st_ino of the file
+ * @offset: Where in the file @export_fd's first byte is
+ * @length: Number of bytes that @export_fd covers
+ * @name: The pool's name
+ */
+struct run_pool {
+	unsigned int run;
+	int export_fd;
+	int file_fd;
+	unsigned long long file_dev;
+	unsigned long long file_ino;
+	unsigned long long offset;
+	unsigned long long length;
+	char name[POOL_NAME_MAX + 1];
+};
+
+/* Both lists start with the outermost run. */
+struct handover {
+	unsigned int nr_runs;
+	unsigned int nr_pools;
+	struct run runs[HANDOVER_MAX_RUNS];
+	struct run_pool pools[HANDOVER_MAX_POOLS];
+};
+
+/* Leaves @h empty outside a run. */
+void handover_get(struct handover *h);
+/* These return 0, or -1 with errno set. */
+int handover_put(const struct handover *h);
+/* Point the variables that name the file of @pool at @fd, or unset them for -1. */
+int handover_name_file(const struct handover *h, const struct run_pool *pool, int fd);
+
+#endif /* RUN_HANDOVER_H */

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What --one-pd gives, and what it rules out. */
+#include "crew.h"
+#include "guest/client.h"
+#include "lib/util.h"
+
+/* Private memory, in a context of its own */
+static PROC_FN(offer, arg, fd)
+{
+	static char text[] = "from another process";
+	struct ibv_mr *mr = ibv_reg_mr(new_pd(device), text, sizeof(text), ACCESS_RW);
+	struct op *op = arg;
+
+	CHECK(mr);
+	op->remote_addr = (uintptr_t)text;
+	op->rkey = mr->rkey;
+	op->local.length = sizeof(text);
+	return 0;
+}
+
+static void a_key_works_in_every_process(void)
+{
+	struct op op = { .opcode = IBV_WR_RDMA_READ };
+	struct ibv_mr *mr;
+	struct proc other;
+	struct conn a, b;
+	char buf[64];
+
+	CHECK(!proc_serve(&other) && !proc_call(&other, offer, &op, sizeof(op), NULL));
+	mr = ibv_reg_mr(new_pd(device), buf, sizeof(buf), ACCESS_RW);
+	op.local.addr = (uintptr_t)buf;
+	op.local.lkey = mr->lkey;
+	CHECK(!conn_open(&a, mr->pd) && !conn_open(&b, new_pd(device)) && !conn_pair(&a, &b));
+	CHECK(!conn_do(&a, &op) && !strcmp(buf, "from another process"));
+}
+
+static void each_device_has_its_own(void)
+{
+	struct ibv_pd *pds[] = { new_pd(device), new_pd(other_device) };
+	char own[64] = "";
+
+	CHECK(!*said());
+	for (int i = 0; i < 2; i++) {
+		struct ibv_mr *mr = ibv_reg_mr(pds[i], own, sizeof(own), ACCESS_RW);
+
+		check_bytes(mr, (uintptr_t)own, ACCESS_RW);
+		CHECK(ibv_dealloc_pd(pds[i]) == EBUSY && !ibv_dereg_mr(mr) && !ibv_dealloc_pd(pds[i]));
+	}
+}
+
+static void windows_are_refused_in_one_line(void)
+{
+	struct ibv_pd *pd = new_pd(device);
+
+	CHECK_ERRNO(ibv_alloc_mw(pd, IBV_MW_TYPE_2), EOPNOTSUPP);
+	CHECK(strstr(said(), "memory window was refused; run this program without --one-pd"));
+	CHECK(!ibv_alloc_mw(pd, IBV_MW_TYPE_2) && !*said());
+}
+
+/* With a pool or with --auto. Only the model has entries to count. */
+static void views_take_few_entries(void)
+{
+	struct task task = { .addr = map(NULL, SIZE, RW, MAP_SHARED, 0), .length = SIZE,
+			     .access = ACCESS_RW };
+	struct task tasks[3] = { task, task, task };
+	bool model = model_open(ibv_get_device_name(device));
+	uint64_t before;
+
+	crew_register(tasks, 1);
+	before = model ? MODEL_GET(entries_in_use) : 0;
+	crew_register(tasks + 1, 2);
+	CHECK(!model || MODEL_GET(entries_in_use) - before <= 2 * 8);
+	CHECK(!strstr(said(), "passed on"));
+	crew_check(tasks, 3);
+}
+
+const struct tap_case one_pd_cases[] = {
+	TAP_CASE(a_key_works_in_every_process),
+	TAP_CASE(each_device_has_its_own),
+	TAP_CASE(windows_are_refused_in_one_line),
+	TAP_CASE(views_take_few_entries),
+	{}
+};
