@@ -127,12 +127,24 @@ static void object_free(struct object *object)
 	free(object);
 }
 
+/* Assumed, as perftest frees a UAR under a CQ: it then goes with its uid. */
+static void free_idle_uars(uint16_t uid)
+{
+	struct object *uar;
+
+	for (uint32_t id = 0; (uar = object_next(KIND_UAR, &id));)
+		if (uar->uid == uid && !uar->users)
+			object_free(uar);
+}
+
 enum status object_destroy(struct command *cmd, enum kind kind)
 {
 	struct object *object = object_named(cmd, kind);
 
 	if (!object)
 		return STATUS_BAD_RESOURCE;
+	if (kind == KIND_UCTX)
+		free_idle_uars(object->id);
 	/* Assumed: what is in use cannot go. That includes a uid with objects. */
 	if (object->users)
 		return STATUS_BAD_RESOURCE_STATE;
