@@ -33,6 +33,10 @@ struct ib_mr_view_attr {
  *	over the pages of a parent MR, without pinning them. Calls for one
  *	parent can run in parallel. The core fills in the common fields of the
  *	new MR, and passes it to dereg_mr() before it passes the parent.
+ * @revoke_view: Optional. Make a view's key reach no memory, even in the middle
+ *	of a message, without waiting for the view's owner or for a peer. Do not
+ *	reuse the key. The parent may go at once, and dereg_mr() gets the view
+ *	later. After a failure the view must be as it was.
  *
  * By setting &ib_device_ops.share a driver promises that a shareable PD and
  * the MRs in it do not depend on the context or process that made them. Their
@@ -42,6 +46,7 @@ struct ib_share_ops {
 	struct ib_umem *(*mr_umem)(struct ib_mr *mr);
 	struct ib_mr *(*reg_view)(struct ib_pd *pd, struct ib_mr *parent,
 				  const struct ib_mr_view_attr *attr);
+	int (*revoke_view)(struct ib_mr *view);
 };
 
 /**

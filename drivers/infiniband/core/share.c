@@ -18,7 +18,8 @@
 
 #include "core_priv.h"
 #include "restrack.h"
-#include "share.h"
+#include "share_index.h"
+#include "share_revoke.h"
 
 struct ib_share *ib_share_alloc(enum ib_share_type type)
 {
@@ -97,11 +98,13 @@ struct ib_share *ib_share_create_mr(struct ib_share *pd, struct ib_mr *mr,
 	share->access = access;
 	ib_umem_payer_init(&share->payer);
 	spin_lock_init(&share->charge_lock);
+	xa_init_flags(&share->grants, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 
 	/* A 32-bit kernel cuts a umem's length short, and would pin too little. */
 	if (umem && !umem->is_odp && !umem->is_dmabuf && !context_bound &&
 	    umem->length == mr->length)
 		share->umem = umem;
+	ib_share_index_add(share);
 	return share;
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_create_mr);
@@ -134,10 +137,15 @@ static int share_destroy(struct ib_share *share)
 	struct ib_device *device;
 	int ret;
 
-	if (share->type == IB_SHARE_GRANT)
+	if (share->type == IB_SHARE_GRANT) {
+		ib_share_unlink_grant(share);
 		return 0;
+	}
 	if (share->type == IB_SHARE_VIEW)
-		return share->mr ? ib_dereg_mr_user(share->mr, NULL) : 0;
+		return ib_share_destroy_view(share);
+
+	if (share->type == IB_SHARE_MR)
+		ib_share_index_del(share);
 
 	device = share->pd->device;
 	if (share->type == IB_SHARE_MR)
@@ -151,6 +159,8 @@ static int share_destroy(struct ib_share *share)
 
 	ib_rdmacg_uncharge(&share->cg_obj, device, RDMACG_RESOURCE_HCA_OBJECT);
 	ib_umem_payer_destroy(&share->payer);
+	if (share->type == IB_SHARE_MR)
+		xa_destroy(&share->grants);
 	return 0;
 }
 
@@ -171,7 +181,7 @@ void ib_share_put(struct ib_share *share)
 	while (share && refcount_dec_and_test(&share->holders)) {
 		ret = share_destroy(share);
 		if (ret) {
-			ibdev_warn(ib_share_find(share, IB_SHARE_PD)->pd->device,
+			ibdev_warn(share->pd->device,
 				   "leaking shared %s %u: error %d\n",
 				   share->mr ? "MR" : "PD", share->res_id, ret);
 			return;

@@ -11,6 +11,7 @@
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
+#include <linux/poll.h>
 #include <linux/seq_file.h>
 
 #include "rdma_core.h"
@@ -22,15 +23,23 @@ struct ib_share_export {
 	struct ib_uverbs_device *udev;	/* Its memory is kept, not its device */
 	struct ib_share __rcu *share;	/* NULL once the hold is taken away */
 	struct list_head list;		/* In udev->exports while share is set */
+	struct wait_queue_head waiters;	/* A grant reaches this under RCU */
+	struct rcu_head rcu;
 };
 
 static struct ib_share *export_take_hold(struct ib_share_export *export)
 {
+	struct ib_share *share;
+
 	lockdep_assert_held(&export->udev->exports_lock);
 
 	list_del_init(&export->list);
-	return rcu_replace_pointer(export->share, NULL,
-				   lockdep_is_held(&export->udev->exports_lock));
+	share = rcu_replace_pointer(export->share, NULL,
+				    lockdep_is_held(&export->udev->exports_lock));
+	if (share && share->type == IB_SHARE_GRANT)
+		RCU_INIT_POINTER(share->grant.waiters, NULL);
+	wake_up_interruptible_poll(&export->waiters, EPOLLHUP);
+	return share;
 }
 
 static int export_release(struct inode *inode, struct file *file)
@@ -49,7 +58,21 @@ static int export_release(struct inode *inode, struct file *file)
 	srcu_read_unlock(&udev->disassociate_srcu, srcu_key);
 
 	put_device(&udev->dev);
-	kfree(export);
+	kfree_rcu(export, rcu);
+	return 0;
+}
+
+static __poll_t export_poll(struct file *file, struct poll_table_struct *table)
+{
+	struct ib_share_export *export = file->private_data;
+	struct ib_share *share;
+
+	poll_wait(file, &export->waiters, table);
+
+	guard(rcu)();
+	share = rcu_dereference(export->share);
+	if (!share || (share->type == IB_SHARE_GRANT && !READ_ONCE(share->parent)))
+		return EPOLLHUP;
 	return 0;
 }
 
@@ -75,6 +98,7 @@ static void export_show_fdinfo(struct seq_file *m, struct file *file)
 static const struct file_operations export_fops = {
 	.owner = THIS_MODULE,
 	.release = export_release,
+	.poll = export_poll,
 	.show_fdinfo = export_show_fdinfo,
 };
 
@@ -101,6 +125,13 @@ struct file *ib_share_file_create(struct ib_uverbs_device *udev,
 	if (IS_ERR(file)) {
 		kfree(export);
 		return file;
+	}
+
+	init_waitqueue_head(&export->waiters);
+	if (share->type == IB_SHARE_GRANT) {
+		/* A revoker either sees the queue, or has finished before any poll. */
+		guard(mutex)(&share->grant.lock);
+		rcu_assign_pointer(share->grant.waiters, &export->waiters);
 	}
 
 	get_device(&udev->dev);

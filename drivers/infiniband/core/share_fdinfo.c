@@ -33,20 +33,25 @@ void ib_share_show(struct seq_file *m, struct ib_share *share)
 {
 	struct ib_share *grant = ib_share_find(share, IB_SHARE_GRANT);
 	struct ib_share *mr = ib_share_find(share, IB_SHARE_MR);
-	uid_t uid = from_kuid_munged(seq_user_ns(m), (mr ?: share)->uid);
+	uid_t uid = from_kuid_munged(seq_user_ns(m), (mr ?: grant ?: share)->uid);
 
 	lockdep_assert_in_rcu_read_lock();
 
-	if (!mr) {
+	if (share->type == IB_SHARE_PD) {
 		seq_printf(m, "rdma-pd:\tpdn=%u uid=%u", share->res_id, uid);
 		return;
 	}
 
-	seq_printf(m, "rdma-mr:\tmrn=%u pdn=%u length=%llu access=0x%x uid=%u",
-		   mr->res_id, mr->parent->res_id, mr->length, mr->access, uid);
+	if (mr)
+		seq_printf(m, "rdma-mr:\tmrn=%u pdn=%u length=%llu access=0x%x uid=%u",
+			   mr->res_id, mr->parent->res_id, mr->length, mr->access, uid);
+	else
+		seq_printf(m, "rdma-revoked:\tmrn=%u uid=%u", grant->res_id, uid);
 	if (grant)
 		seq_printf(m, " grant-offset=%llu grant-length=%llu grant-access=0x%x",
 			   grant->offset, grant->length, grant->access);
+	if (grant && grant->grant.tag)
+		seq_printf(m, " grant-tag=0x%llx", grant->grant.tag);
 	if (share->type == IB_SHARE_VIEW)
 		seq_printf(m, " view-mrn=%u view-offset=%llu view-length=%llu view-access=0x%x",
 			   share->res_id, share->offset, share->length,

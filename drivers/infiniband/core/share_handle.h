@@ -82,11 +82,10 @@ static inline int uobj_share_destroy(struct ib_uobject *uobj)
 
 	/* A view has no other holder, so it can fail and be retried as any MR can. */
 	if (share->type == IB_SHARE_VIEW) {
-		int ret = ib_dereg_mr_user(share->mr, NULL);
+		int ret = ib_share_destroy_view(share);
 
 		if (ret)
 			return ret;
-		share->mr = NULL;
 	}
 
 	RCU_INIT_POINTER(uobj->share, NULL);

@@ -16,6 +16,7 @@
 #include <linux/sched/signal.h>
 #include <rdma/ib_umem.h>
 
+#include "share_revoke.h"
 #include "share_view.h"
 
 /* The most to compare without yielding */
@@ -122,23 +123,32 @@ static int match_pages(struct pinned_pages *pinned, struct file_pages mapped)
 
 /**
  * ib_share_check_mapped - Check a view against the caller's mappings
- * @umem: The pages of the view's parent
+ * @source: The MR or grant that the view is to be made from
  * @attr: The view, which is within the parent
  * @address: Where the caller claims to have its first byte, unchecked
  *
- * Return: 0, -EINVAL, -EFAULT, -ESTALE, or -EINTR if the caller is being killed.
+ * Return: 0, -EINVAL, -EFAULT, -ESTALE, -EKEYREVOKED, or -EINTR if the caller is
+ * being killed.
  */
-int ib_share_check_mapped(struct ib_umem *umem,
+int ib_share_check_mapped(struct ib_share *source,
 			  const struct ib_mr_view_attr *attr, u64 address)
 {
-	u64 start = ib_umem_offset(umem) + attr->offset;
-	unsigned long pages = PFN_UP(offset_in_page(start) + attr->length);
+	unsigned long pages = PFN_UP(offset_in_page(address) + attr->length);
 	/* A shared mapping of a file that is open read-only lacks VM_SHARED. */
 	vm_flags_t wanted = VM_MAYSHARE | VM_READ;
 	struct pinned_pages pinned;
 	struct file_pages mapped;
+	struct ib_share *mr;
 	unsigned long next;
+	u64 start;
 	int ret;
+
+	mr = ib_share_enter(source);
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	start = ib_umem_offset(mr->umem) + attr->offset;
+	pinned = seek_pinned(mr->umem, start >> PAGE_SHIFT);
+	ib_share_leave(source);
 
 	if (offset_in_page(address) != offset_in_page(start))
 		return -EINVAL;
@@ -147,7 +157,6 @@ int ib_share_check_mapped(struct ib_umem *umem,
 	if (ib_access_writable(attr->access))
 		wanted |= VM_WRITE;
 
-	pinned = seek_pinned(umem, start >> PAGE_SHIFT);
 	next = untagged_addr((unsigned long)address) & PAGE_MASK;
 	while (pages) {
 		ret = find_mapped(&mapped, next, wanted);
@@ -155,7 +164,12 @@ int ib_share_check_mapped(struct ib_umem *umem,
 			return ret;
 
 		mapped.count = min(mapped.count, pages);
+		/* If the source can still be entered, the pages have not gone. */
+		mr = ib_share_enter(source);
+		if (IS_ERR(mr))
+			return PTR_ERR(mr);
 		ret = match_pages(&pinned, mapped);
+		ib_share_leave(source);
 		if (ret)
 			return ret;
 

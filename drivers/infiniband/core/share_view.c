@@ -14,6 +14,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "restrack.h"
+#include "share_revoke.h"
 #include "share_view.h"
 
 /* The rights that part of an MR can carry */
@@ -21,11 +22,10 @@
 			 IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
 /* Check @range against @outer, and put it in @attr as a range of the MR. */
-static int share_narrow(struct ib_share *outer,
+static int share_narrow(struct ib_device *device, struct ib_share *outer,
 			const struct ib_uverbs_share_range *range,
 			struct ib_mr_view_attr *attr)
 {
-	struct ib_device *device = ib_share_find(outer, IB_SHARE_MR)->mr->device;
 	u32 access = range->access & ~IB_ACCESS_OPTIONAL;
 
 	if (!device->ops.share->reg_view)
@@ -63,21 +63,68 @@ static struct ib_share *share_alloc_part(enum ib_share_type type,
  * ib_share_create_grant - Set part of an MR aside for views
  * @mr: The share of an MR
  * @range: The bytes and rights, unchecked
+ * @tag: What to revoke it by
  *
  * Return: A share with the caller as its one holder, or an ERR_PTR().
  */
 struct ib_share *ib_share_create_grant(struct ib_share *mr,
-				       const struct ib_uverbs_share_range *range)
+				       const struct ib_uverbs_share_range *range,
+				       u64 tag)
 {
 	struct ib_mr_view_attr attr;
+	struct ib_share *grant;
 	int ret;
 
-	ret = share_narrow(mr, range, &attr);
+	ret = share_narrow(mr->pd->device, mr, range, &attr);
 	if (ret)
 		return ERR_PTR(ret);
-	return share_alloc_part(IB_SHARE_GRANT, mr, &attr);
+
+	grant = share_alloc_part(IB_SHARE_GRANT, mr, &attr);
+	if (IS_ERR(grant))
+		return grant;
+
+	ret = ib_share_link_grant(grant, tag);
+	if (ret) {
+		ib_share_put(grant);
+		return ERR_PTR(ret);
+	}
+	return grant;
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_create_grant);
+
+/* The caller has entered the view's source, which gave it @parent. */
+static int view_make_key(struct ib_share *share, struct ib_mr *parent,
+			 struct ib_mr_view_attr *attr, const u64 *iova)
+{
+	u64 last, page_offset = (parent->iova + attr->offset) & ~PAGE_MASK;
+	struct ib_pd *pd = share->pd;
+	struct ib_mr *mr;
+
+	attr->iova = iova ? *iova : page_offset;
+	if ((attr->iova & ~PAGE_MASK) != page_offset ||
+	    check_add_overflow(attr->iova, attr->length - 1, &last))
+		return -EINVAL;
+
+	mr = pd->device->ops.share->reg_view(pd, parent, attr);
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+
+	mr->device = pd->device;
+	mr->pd = pd;
+	mr->type = IB_MR_TYPE_USER;
+	mr->iova = attr->iova;
+	mr->length = attr->length;
+	atomic_inc(&pd->usecnt);
+
+	rdma_restrack_new(&mr->res, RDMA_RESTRACK_MR);
+	rdma_restrack_set_name(&mr->res, NULL);
+	rdma_restrack_add(&mr->res);
+
+	share->mr = mr;
+	share->res_id = mr->res.id;
+	ib_share_link_view(share);
+	return mr->res.valid ? 0 : -ENOMEM;
+}
 
 /**
  * ib_share_create_view - Have the driver make a key over part of an MR
@@ -94,32 +141,23 @@ struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
 				      const u64 *iova,
 				      const u64 *address)
 {
-	struct ib_mr *mr, *parent = ib_share_find(source, IB_SHARE_MR)->mr;
 	const struct ib_uverbs_share_range all = {
 		.length = source->length,
 		.access = source->access & IB_SHARE_ACCESS,
 	};
 	struct ib_mr_view_attr attr;
-	struct ib_share *share;
-	u64 page_offset, last;
+	struct ib_share *share, *mr;
 	int ret;
 
-	ret = share_narrow(source, range ?: &all, &attr);
+	ret = share_narrow(pd->device, source, range ?: &all, &attr);
 	if (ret)
 		return ERR_PTR(ret);
 	/* This is no right, so it needs no leave from the MR or the grant. */
 	if (range)
 		attr.access |= range->access & IB_ACCESS_RELAXED_ORDERING;
 
-	page_offset = (parent->iova + attr.offset) & ~PAGE_MASK;
-	attr.iova = iova ? *iova : page_offset;
-	if ((attr.iova & ~PAGE_MASK) != page_offset ||
-	    check_add_overflow(attr.iova, attr.length - 1, &last))
-		return ERR_PTR(-EINVAL);
-
 	if (address) {
-		ret = ib_share_check_mapped(ib_share_find(source, IB_SHARE_MR)->umem,
-					    &attr, *address);
+		ret = ib_share_check_mapped(source, &attr, *address);
 		if (ret)
 			return ERR_PTR(ret);
 	}
@@ -128,28 +166,17 @@ struct ib_share *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
 	if (IS_ERR(share))
 		return share;
 
-	mr = pd->device->ops.share->reg_view(pd, parent, &attr);
+	share->pd = pd;
+	mr = ib_share_enter(source);
 	if (IS_ERR(mr)) {
-		ib_share_put(share);
-		return ERR_CAST(mr);
+		ret = PTR_ERR(mr);
+	} else {
+		ret = view_make_key(share, mr->mr, &attr, iova);
+		ib_share_leave(source);
 	}
-
-	mr->device = pd->device;
-	mr->pd = pd;
-	mr->type = IB_MR_TYPE_USER;
-	mr->iova = attr.iova;
-	mr->length = attr.length;
-	atomic_inc(&pd->usecnt);
-
-	rdma_restrack_new(&mr->res, RDMA_RESTRACK_MR);
-	rdma_restrack_set_name(&mr->res, NULL);
-	rdma_restrack_add(&mr->res);
-
-	share->mr = mr;
-	share->res_id = mr->res.id;
-	if (!mr->res.valid) {
+	if (ret) {
 		ib_share_put(share);
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(ret);
 	}
 	return share;
 }

@@ -92,6 +92,8 @@ static int UVERBS_HANDLER(UVERBS_METHOD_QUERY_SHARE)(struct uverbs_attr_bundle *
 		caps |= IB_UVERBS_SHARE_CAP_IMPORT;
 	if (device->ops.share && device->ops.share->reg_view)
 		caps |= IB_UVERBS_SHARE_CAP_VIEW | IB_UVERBS_SHARE_CAP_MAPPED_VIEW;
+	if (device->ops.share && device->ops.share->revoke_view)
+		caps |= IB_UVERBS_SHARE_CAP_REVOKE;
 	return uverbs_copy_to(attrs, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, &caps, sizeof(caps));
 }
 
@@ -165,13 +167,16 @@ static int export_grant(struct uverbs_attr_bundle *attrs, struct ib_share *share
 {
 	struct ib_uverbs_share_range range;
 	struct ib_share *grant;
+	u64 tag = 0;
 	int ret;
 
 	ret = uverbs_copy_from(&range, attrs, UVERBS_ATTR_MR_EXPORT_GRANT);
+	if (!ret && uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_EXPORT_TAG))
+		ret = uverbs_copy_from(&tag, attrs, UVERBS_ATTR_MR_EXPORT_TAG);
 	if (ret)
 		return ret;
 
-	grant = ib_share_create_grant(share, &range);
+	grant = ib_share_create_grant(share, &range, tag);
 	if (IS_ERR(grant))
 		return PTR_ERR(grant);
 	ret = export_share(attrs, UVERBS_ATTR_MR_EXPORT_RESP_FD, grant);
@@ -191,6 +196,8 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_EXPORT)(struct uverbs_attr_bundle *at
 
 	if (uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_EXPORT_GRANT))
 		return export_grant(attrs, share);
+	if (uverbs_attr_is_valid(attrs, UVERBS_ATTR_MR_EXPORT_TAG))
+		return -EINVAL;
 	return export_share(attrs, UVERBS_ATTR_MR_EXPORT_RESP_FD, share);
 }
 
@@ -280,6 +287,8 @@ DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_MR_EXPORT,
 			    UVERBS_ATTR_PTR_IN(UVERBS_ATTR_MR_EXPORT_GRANT,
 					       UVERBS_ATTR_TYPE(struct ib_uverbs_share_range),
 					       UA_OPTIONAL),
+			    UVERBS_ATTR_PTR_IN(UVERBS_ATTR_MR_EXPORT_TAG,
+					       UVERBS_ATTR_TYPE(u64), UA_OPTIONAL),
 			    UVERBS_ATTR_PTR_OUT(UVERBS_ATTR_MR_EXPORT_RESP_FD,
 						UVERBS_ATTR_TYPE(s32), UA_MANDATORY));
 
@@ -327,5 +336,6 @@ const struct uapi_definition uverbs_def_share[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &share_device_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_PD, &share_pd_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &share_mr_methods),
+	UAPI_DEF_CHAIN(uverbs_def_revoke),
 	{}
 };

@@ -17,6 +17,7 @@
 #define UVERBS_METHOD_PD_ALLOC_SHAREABLE 18
 #define UVERBS_METHOD_PD_EXPORT 19
 #define UVERBS_METHOD_PD_IMPORT 20
+#define UVERBS_METHOD_MR_REVOKE 17
 #define UVERBS_METHOD_MR_VIEW 18
 #define UVERBS_METHOD_MR_EXPORT 19
 #define UVERBS_METHOD_MR_IMPORT 20
@@ -36,11 +37,13 @@ enum uverbs_attrs_query_share {
  * @IB_UVERBS_SHARE_CAP_IMPORT: Shareable PDs, and their export and import
  * @IB_UVERBS_SHARE_CAP_VIEW: Views
  * @IB_UVERBS_SHARE_CAP_MAPPED_VIEW: Views that are checked against a mapping
+ * @IB_UVERBS_SHARE_CAP_REVOKE: Tagging and revoking grants
  */
 enum ib_uverbs_share_caps {
 	IB_UVERBS_SHARE_CAP_IMPORT = 1 << 0,
 	IB_UVERBS_SHARE_CAP_VIEW = 1 << 1,
 	IB_UVERBS_SHARE_CAP_MAPPED_VIEW = 1 << 2,
+	IB_UVERBS_SHARE_CAP_REVOKE = 1 << 3,
 };
 
 /**
@@ -79,11 +82,14 @@ enum uverbs_attrs_pd_import {
  * @UVERBS_ATTR_MR_EXPORT_RESP_FD: Output __s32, a close-on-exec export fd
  * @UVERBS_ATTR_MR_EXPORT_GRANT: Optional &struct ib_uverbs_share_range. The
  *	fd then yields only views, within that range and those rights.
+ * @UVERBS_ATTR_MR_EXPORT_TAG: Optional __u64, only with a grant: what MR_REVOKE
+ *	can find it by. The default is 0.
  */
 enum uverbs_attrs_mr_export {
 	UVERBS_ATTR_MR_EXPORT_HANDLE,
 	UVERBS_ATTR_MR_EXPORT_RESP_FD,
 	UVERBS_ATTR_MR_EXPORT_GRANT,
+	UVERBS_ATTR_MR_EXPORT_TAG,
 };
 
 /**
@@ -156,6 +162,34 @@ struct ib_uverbs_share_range {
 	__aligned_u64 length;
 	__u32 access;
 	__u32 reserved;
+};
+
+/**
+ * enum uverbs_attrs_mr_revoke - Attributes of MR_REVOKE
+ * @UVERBS_ATTR_MR_REVOKE_HANDLE: Handle of the MR. Give this or the next.
+ * @UVERBS_ATTR_MR_REVOKE_MR_ID: __u32, the MR's id in "rdma resource". This
+ *	takes the real user who registered it, or CAP_SYS_ADMIN.
+ * @UVERBS_ATTR_MR_REVOKE_FD: Export fd of one grant. Give this or the next.
+ * @UVERBS_ATTR_MR_REVOKE_MATCH: &struct ib_uverbs_share_match
+ * @UVERBS_ATTR_MR_REVOKE_RESP_COUNT: Optional output __u32, the number of grants
+ *	that this call revoked
+ */
+enum uverbs_attrs_mr_revoke {
+	UVERBS_ATTR_MR_REVOKE_HANDLE,
+	UVERBS_ATTR_MR_REVOKE_MR_ID,
+	UVERBS_ATTR_MR_REVOKE_FD,
+	UVERBS_ATTR_MR_REVOKE_MATCH,
+	UVERBS_ATTR_MR_REVOKE_RESP_COUNT,
+};
+
+/**
+ * struct ib_uverbs_share_match - Some of an MR's grants
+ * @tag: What a grant's tag must be. It has no bit outside @mask.
+ * @mask: The bits of a grant's tag that count. 0 selects every grant.
+ */
+struct ib_uverbs_share_match {
+	__aligned_u64 tag;
+	__aligned_u64 mask;
 };
 
 #endif /* IB_USER_SHARE_H */

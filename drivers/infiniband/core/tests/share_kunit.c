@@ -270,7 +270,7 @@ static void view_and_grant_hold_their_mr(struct kunit *test)
 
 		held[PD] = new_pd(test);
 		held[MR] = new_mr(test, held[PD], 1);
-		held[GRANT] = checked(test, ib_share_create_grant(held[MR], &range));
+		held[GRANT] = checked(test, ib_share_create_grant(held[MR], &range, 0));
 		KUNIT_ASSERT_EQ(test, ib_share_charge(held[GRANT]), 0);
 		held[VIEW] = checked(test, ib_share_create_view(held[GRANT], private->pd,
 								NULL, NULL, NULL));
@@ -309,7 +309,7 @@ static void view_stays_inside_its_grant(struct kunit *test)
 	};
 	const struct ib_uverbs_share_range granted = { 0x10, 0x100, IB_ACCESS_REMOTE_READ };
 	struct ib_share *pd = new_pd(test), *mr = new_mr(test, pd, 1);
-	struct ib_share *grant = checked(test, ib_share_create_grant(mr, &granted));
+	struct ib_share *grant = checked(test, ib_share_create_grant(mr, &granted, 0));
 	struct fake_device *dev = test->priv;
 	int i;
 

@@ -26,6 +26,9 @@
 /* The command interface counts a mailbox's bytes, rounded up, in an int. */
 #define MAX_MAILBOX_MTTS ((SZ_2G - SZ_4K) / sizeof(struct mlx5_mtt))
 
+/* Each try gets a revoked key only if its index and its variant both match. */
+#define MAX_KEY_TRIES 16
+
 /* The part of a view that lies in one segment of the parent's DMA list */
 struct view_piece {
 	struct scatterlist *sg;
@@ -232,16 +235,12 @@ static struct ib_umem *mlx5_ib_mr_umem(struct ib_mr *ibmr)
 	return to_mmr(ibmr)->umem;
 }
 
-static struct ib_mr *mlx5_ib_reg_view(struct ib_pd *pd, struct ib_mr *parent,
-				      const struct ib_mr_view_attr *attr)
+static int create_view_mkey(struct mlx5_ib_mr *mr, struct ib_pd *pd,
+			    struct ib_mr *parent,
+			    const struct ib_mr_view_attr *attr)
 {
-	struct mlx5_ib_mr *mr __free(kfree) =
-		kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
 	u64 klms = blocks_spanned(attr->iova, attr->length, KLM_SHIFT);
 	int err = -EINVAL;
-
-	if (!mr)
-		return ERR_PTR(-ENOMEM);
 
 	if (can_be_indirect(pd, parent, attr, klms))
 		err = create_indirect_mkey(&mr->mmkey, parent, attr, klms);
@@ -249,16 +248,55 @@ static struct ib_mr *mlx5_ib_reg_view(struct ib_pd *pd, struct ib_mr *parent,
 	if (err == -EINVAL)
 		err = create_direct_mkey(&mr->mmkey, pd, to_mmr(parent)->umem,
 					 attr);
+	return err;
+}
+
+/* A try that collides is kept until the end, so that the next gets another index. */
+static int create_fresh_mkey(struct mlx5_ib_mr *mr, struct ib_pd *pd,
+			     struct ib_mr *parent,
+			     const struct ib_mr_view_attr *attr)
+{
+	u32 spurned[MAX_KEY_TRIES];
+	int tries, err;
+
+	for (tries = 0; tries < MAX_KEY_TRIES; tries++) {
+		err = create_view_mkey(mr, pd, parent, attr);
+		if (err || !mlx5_ib_key_is_revoked(pd->device, mr->mmkey.key))
+			break;
+		spurned[tries] = mr->mmkey.key;
+		err = -ENOMEM;
+	}
+
+	while (tries--)
+		if (mlx5_core_destroy_mkey(to_mdev(pd->device)->mdev, spurned[tries]))
+			mlx5_ib_warn(to_mdev(pd->device), "leaking mkey 0x%x\n", spurned[tries]);
+	return err;
+}
+
+static struct ib_mr *mlx5_ib_reg_view(struct ib_pd *pd, struct ib_mr *parent,
+				      const struct ib_mr_view_attr *attr)
+{
+	struct mlx5_ib_view *view __free(kfree) =
+		kzalloc(sizeof(*view), GFP_KERNEL_ACCOUNT);
+	struct mlx5_ib_mr *mr;
+	int err;
+
+	if (!view)
+		return ERR_PTR(-ENOMEM);
+
+	mr = &view->mr;
+	err = create_fresh_mkey(mr, pd, parent, attr);
 	if (err)
 		return ERR_PTR(err);
 
 	mr->mmkey.type = MLX5_MKEY_MR;
 	mr->ibmr.lkey = mr->mmkey.key;
 	mr->ibmr.rkey = mr->mmkey.key;
-	return &no_free_ptr(mr)->ibmr;
+	return &no_free_ptr(view)->mr.ibmr;
 }
 
 const struct ib_share_ops mlx5_ib_share_ops = {
 	.mr_umem = mlx5_ib_mr_umem,
 	.reg_view = mlx5_ib_reg_view,
+	.revoke_view = mlx5_ib_revoke_view,
 };

@@ -20,6 +20,17 @@ static inline bool mlx5_ib_qp_uses_shareable_pd(const struct ib_qp *qp)
 	       (qp->srq && ib_pd_is_shareable(qp->srq->pd));
 }
 
+/* mlx5_ib_dereg_mr() frees a live view by the address of its first member. */
+struct mlx5_ib_view {
+	struct mlx5_ib_mr mr;
+	struct hlist_node revoked;
+};
+
+/* revoke.c */
+bool mlx5_ib_key_is_revoked(struct ib_device *device, u32 key);
+int mlx5_ib_revoke_view(struct ib_mr *ibmr);
+bool mlx5_ib_free_revoked_view(struct mlx5_ib_mr *mr);
+
 /* mr.c */
 void set_mkc_access_pd_addr_fields(void *mkc, int acc, u64 start_addr,
 				   struct ib_pd *pd);

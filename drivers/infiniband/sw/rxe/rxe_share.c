@@ -17,8 +17,8 @@ static struct ib_umem *rxe_mr_umem(struct ib_mr *ibmr)
  * A view is an MR with no umem, whose page table is a slice of its parent's.
  * The data path cannot tell it from any other user MR.
  *
- * It needs no reference on the parent: the core deregisters the view first,
- * and rxe_dereg_mr() waits for whoever is still using it.
+ * It needs no reference on the parent: the core revokes or deregisters the view
+ * first, and either waits for whoever is still using it.
  *
  * Nothing can change a view. Only IB_MR_TYPE_MEM_REG can be invalidated, and
  * binding a window takes IB_ACCESS_MW_BIND, which no view has.
@@ -60,7 +60,22 @@ static struct ib_mr *rxe_reg_view(struct ib_pd *ibpd, struct ib_mr *ibparent,
 	return &mr->ibmr;
 }
 
+static int rxe_revoke_view(struct ib_mr *ibmr)
+{
+	struct rxe_mr *mr = to_rmr(ibmr);
+	struct rxe_pool_elem *elem = &mr->elem;
+
+	/* In an allocating xarray this keeps the index, and cannot fail. */
+	xa_store(&elem->pool->xa, elem->index, NULL, GFP_KERNEL);
+	rxe_put(mr);
+	wait_for_completion(&elem->complete);
+	/* rxe_cleanup() will wait too. */
+	complete(&elem->complete);
+	return 0;
+}
+
 const struct ib_share_ops rxe_share_ops = {
 	.mr_umem = rxe_mr_umem,
 	.reg_view = rxe_reg_view,
+	.revoke_view = rxe_revoke_view,
 };

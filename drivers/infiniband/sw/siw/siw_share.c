@@ -8,6 +8,7 @@
 #include <linux/random.h>
 
 #include "siw.h"
+#include "siw_fence.h"
 #include "siw_mem.h"
 #include "siw_share.h"
 
@@ -17,13 +18,15 @@ void siw_share_init_mem(struct siw_mem *mem, u64 iova)
 	mem->umem_shift = mem->va - iova;
 	mem->va = iova;
 	mem->is_shared = true;
+	refcount_set(&mem->copies, 1);
+	init_completion(&mem->copies_done);
 }
 
 static struct ib_umem *siw_mr_umem(struct ib_mr *base_mr)
 {
 	struct siw_mem *mem = to_siw_mr(base_mr)->mem;
 
-	return mem->parent ? NULL : mem->umem->base_mem;
+	return mem->is_view ? NULL : mem->umem->base_mem;
 }
 
 /*
@@ -52,8 +55,7 @@ static int siw_view_alloc_stag(struct siw_device *sdev, u32 *stag)
 
 /*
  * A view is a siw_mem that borrows its parent's siw_umem, with other bounds and
- * another shift. It outlives deregistration while a message is in flight, which
- * lasts as long as the peer likes, so it holds its parent's siw_mem.
+ * another shift. The core revokes or deregisters it before its parent goes.
  */
 static struct ib_mr *siw_reg_view(struct ib_pd *pd, struct ib_mr *base_parent,
 				  const struct ib_mr_view_attr *attr)
@@ -79,8 +81,7 @@ static struct ib_mr *siw_reg_view(struct ib_pd *pd, struct ib_mr *base_parent,
 	mem->len = attr->length;
 	siw_share_init_mem(mem, attr->iova);
 
-	kref_get(&parent->ref);
-	mem->parent = parent;
+	mem->is_view = true;
 	mem->umem = parent->umem;
 	mem->stag_valid = 1;
 
@@ -99,7 +100,14 @@ err_out:
 	return ERR_PTR(-ENOMEM);
 }
 
+static int siw_revoke_view(struct ib_mr *base_mr)
+{
+	siw_mem_fence(to_siw_mr(base_mr)->mem);
+	return 0;
+}
+
 const struct ib_share_ops siw_share_ops = {
 	.mr_umem = siw_mr_umem,
 	.reg_view = siw_reg_view,
+	.revoke_view = siw_revoke_view,
 };

@@ -13,7 +13,7 @@
 #include <sys/un.h>
 
 #include "lib/model.h"
-#include "lib/raw_view.h"
+#include "lib/raw_revoke.h"
 #include "share_fixture.h"
 
 #define CALLS 20000
@@ -24,8 +24,9 @@
 #define NO_HANDLE 0x7fff
 
 #define MAX_ERRNO 64
-/* ESTALE is too large for a bit of its own, and no call gives ENOTDIR. */
-#define SLOT(err) ((err) == ESTALE ? ENOTDIR : (err))
+/* These two are too large for bits of their own, and no call gives the others. */
+#define SLOT(err) ((err) == ESTALE ? ENOTDIR : (err) == EKEYREVOKED ? EISDIR : (err))
+#define UNSLOT(err) ((err) == ENOTDIR ? ESTALE : (err) == EISDIR ? EKEYREVOKED : (err))
 #define E(name) _BITULL(SLOT(name))
 #define OK E(0)
 #define BAD_HANDLE (E(ENOENT) | E(EINVAL))
@@ -44,7 +45,8 @@ static const struct {
 	[MODEL_IMPORT_PD] = { "import_pd", OK | E(EAGAIN) | E(EBADF) | E(EACCES) },
 	[MODEL_IMPORT_MR] = { "import_mr", OK | BAD_HANDLE | E(EAGAIN) | E(EBADF) | E(EACCES) },
 	[MODEL_VIEW] = { "view", OK | BAD_HANDLE | E(EAGAIN) | E(EBADF) | E(EACCES) |
-				 E(EFAULT) | E(ESTALE) },
+				 E(EFAULT) | E(ESTALE) | E(EKEYREVOKED) },
+	[MODEL_REVOKE] = { "revoke", OK | BAD_HANDLE | E(EPERM) | E(EBADF) },
 	[MODEL_DEALLOC_PD] = { "dealloc_pd", OK | BAD_HANDLE | E(EBUSY) },
 	[MODEL_DEREG_MR] = { "dereg_mr", OK | BAD_HANDLE },
 	[MODEL_DESTROY_QP] = { "destroy_qp", OK | BAD_HANDLE },
@@ -102,7 +104,7 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 	case MODEL_EXPORT_PD:
 		return raw_export_pd(&me.ctx, handle);
 	case MODEL_EXPORT_MR:
-		return range ? raw_grant_mr(&me.ctx, handle, range) :
+		return range ? raw_tagged_grant_mr(&me.ctx, handle, range, c->match.tag) :
 			       raw_export_mr(&me.ctx, handle);
 	case MODEL_IMPORT_PD:
 		return raw_import_pd(&me.ctx, fd);
@@ -111,6 +113,9 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 	case MODEL_VIEW:
 		return raw_mapped_view_mr(&me.ctx, fd, handle, range, c->has_iova ? &c->iova : NULL,
 					  c->has_address ? &address : NULL, info);
+	case MODEL_REVOKE:
+		return c->has_match ? raw_revoke_match(&me.ctx, handle, &c->match) :
+				      raw_revoke_fd(&me.ctx, handle, fd);
 	case MODEL_DEALLOC_PD:
 		return raw_dealloc_pd(&me.ctx, handle, path);
 	case MODEL_DEREG_MR:
@@ -133,13 +138,16 @@ static bool mr_matches(const struct model_call *c, const struct ib_uverbs_share_
 {
 	int id = world->model.handles[c->proc][c->result].object;
 	const struct model_object *objects = world->model.objects;
+	/* mlx5 keeps a revoked key from views only. */
+	bool may_reuse = c->op != MODEL_VIEW && me.ctx.driver_id == RDMA_DRIVER_MLX5;
 
 	if (c->op != MODEL_IMPORT_MR)
 		world->rkeys[id] = info->rkey;
 	else if (world->rkeys[id] != info->rkey)
 		return false;
 	for (int i = 0; i < MODEL_OBJECTS; i++)
-		if (i != id && objects[i].kind == MODEL_MR && world->rkeys[i] == info->rkey)
+		if (i != id && objects[i].kind == MODEL_MR && world->rkeys[i] == info->rkey &&
+		    !(may_reuse && objects[i].revoked))
 			return false;
 
 	return c->op == MODEL_REG_MR ||
@@ -167,6 +175,8 @@ static bool keep(const struct model_call *c, int ret, const struct ib_uverbs_sha
 	case MODEL_RECEIVE:
 		me.fds[c->result] = ret;
 		return true;
+	case MODEL_REVOKE:
+		return ret == world->model.revoked;
 	default:
 		return true;
 	}
@@ -354,8 +364,7 @@ static void print_results(unsigned long kills)
 		fprintf(stderr, "# %16s", ops[op].name);
 		for (int err = 0; err < MAX_ERRNO; err++)
 			if (world->seen[op][err])
-				fprintf(stderr, " %d:%lu", err == SLOT(ESTALE) ? ESTALE : err,
-					world->seen[op][err]);
+				fprintf(stderr, " %d:%lu", UNSLOT(err), world->seen[op][err]);
 		fprintf(stderr, "\n");
 	}
 }

@@ -144,7 +144,7 @@ static int check_import(const struct model *m, const struct model_call *c)
 		return err;
 	if (fd->object == MODEL_NONE)
 		return -EBADF;
-	return m->objects[fd->object].kind == MODEL_MR ? 0 : -EINVAL;
+	return m->objects[fd->object].kind == MODEL_PD ? -EINVAL : 0;
 }
 
 /* Cuts @range down to @want, whose offset counts from the start of @range. */
@@ -252,6 +252,8 @@ static int export(struct model *m, const struct model_call *c,
 		return -ENOMEM;
 
 	object->exported = true;
+	if (fd.granted)
+		fd.grant = (struct model_grant){ ++m->grants, c->match.tag };
 	m->fds[c->proc][c->result] = fd;
 	return 0;
 }
@@ -310,7 +312,13 @@ static int view(struct model *m, const struct model_call *c)
 		err = narrow(&range, &c->range);
 	if (err)
 		return err;
+	if (m->objects[fd->object].kind == MODEL_REVOKED)
+		return -EKEYREVOKED;
+	err = check_mapped(m, c, m->objects[mr.parent].start + range.offset, range.access);
+	if (err)
+		return err;
 
+	mr.grant = fd->grant;
 	page_offset = (m->objects[mr.parent].iova + range.offset) % m->page_size;
 	mr.iova = c->has_iova ? c->iova : page_offset;
 	mr.length = range.length;
@@ -320,8 +328,79 @@ static int view(struct model *m, const struct model_call *c)
 	if (mr.iova % m->page_size != page_offset ||
 	    mr.length - 1 > UINT64_MAX - mr.iova)
 		return -EINVAL;
-	return check_mapped(m, c, m->objects[mr.parent].start + range.offset, mr.access) ?:
-	       add_object(m, c, mr);
+	return add_object(m, c, mr);
+}
+
+static struct model_fd *nth_fd(struct model *m, int n)
+{
+	if (n < MODEL_PROCS * MODEL_FDS)
+		return &m->fds[n / MODEL_FDS][n % MODEL_FDS];
+	n -= MODEL_PROCS * MODEL_FDS;
+	return n < MODEL_IN_FLIGHT ? &m->in_flight[n] : NULL;
+}
+
+static void revoke_grant(struct model *m, unsigned int id)
+{
+	int tomb = MODEL_NONE + 1;
+	struct model_fd *fd;
+
+	while (m->objects[tomb].kind)
+		tomb++;
+	m->objects[tomb].kind = MODEL_REVOKED;
+	for (int i = 0; (fd = nth_fd(m, i)); i++)
+		if (fd->object && fd->grant.id == id)
+			fd->object = tomb;
+	for (int i = 0; i < MODEL_OBJECTS; i++) {
+		if (m->objects[i].grant.id == id) {
+			m->objects[i].parent = MODEL_NONE;
+			m->objects[i].revoked = true;
+		}
+	}
+	m->revoked++;
+	free_unreachable(m);
+}
+
+static bool matches(const struct model_call *c, struct model_grant grant)
+{
+	return grant.id && (grant.tag & c->match.mask) == c->match.tag;
+}
+
+static int revoke_matching(struct model *m, const struct model_call *c, int mr)
+{
+	struct model_fd *fd;
+
+	for (int i = 0; (fd = nth_fd(m, i)); i++)
+		if (fd->object == mr && matches(c, fd->grant))
+			revoke_grant(m, fd->grant.id);
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].parent == mr && matches(c, m->objects[i].grant))
+			revoke_grant(m, m->objects[i].grant.id);
+	return 0;
+}
+
+static int revoke_call(struct model *m, const struct model_call *c)
+{
+	const struct model_fd *fd = &m->fds[c->proc][c->fd];
+	int mr = handle_object(m, c), err = check_handle(m, c, MODEL_MR);
+
+	m->revoked = 0;
+	if (err)
+		return err;
+	if (c->has_match && c->match.tag & ~c->match.mask)
+		return -EINVAL;
+	if (!m->objects[mr].shareable)
+		return -EPERM;
+	if (c->has_match)
+		return revoke_matching(m, c, mr);
+
+	if (fd->object == MODEL_NONE)
+		return -EBADF;
+	if (m->objects[fd->object].kind == MODEL_REVOKED)
+		return 0;
+	if (!fd->granted || fd->object != mr)
+		return -EINVAL;
+	revoke_grant(m, fd->grant.id);
+	return 0;
 }
 
 static int destroy(struct model *m, const struct model_call *c,
@@ -384,6 +463,8 @@ int model_apply(struct model *m, const struct model_call *c)
 		return import_mr(m, c);
 	case MODEL_VIEW:
 		return view(m, c);
+	case MODEL_REVOKE:
+		return revoke_call(m, c);
 	case MODEL_DEALLOC_PD:
 		return destroy(m, c, MODEL_PD);
 	case MODEL_DEREG_MR:

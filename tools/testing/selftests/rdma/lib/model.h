@@ -35,7 +35,7 @@
 /* Object 0 never lives, and a slot that names it is empty. */
 #define MODEL_NONE 0
 
-enum model_kind { MODEL_PD = 1, MODEL_MR, MODEL_QP, MODEL_KINDS };
+enum model_kind { MODEL_PD = 1, MODEL_MR, MODEL_QP, MODEL_REVOKED, MODEL_KINDS };
 
 /* What each process has mapped. All but the last are of the pool. */
 enum model_mapping {
@@ -56,6 +56,7 @@ enum model_op {
 	MODEL_IMPORT_PD,
 	MODEL_IMPORT_MR,
 	MODEL_VIEW,
+	MODEL_REVOKE,
 	MODEL_DEALLOC_PD,
 	MODEL_DEREG_MR,
 	MODEL_DESTROY_QP,
@@ -63,6 +64,12 @@ enum model_op {
 	MODEL_SEND,
 	MODEL_RECEIVE,
 	MODEL_OPS
+};
+
+/* Each grant has an id of its own, which is not 0. */
+struct model_grant {
+	unsigned int id;
+	uint64_t tag;
 };
 
 struct model_object {
@@ -73,6 +80,8 @@ struct model_object {
 	int creator;
 	int pd;
 	int parent;		/* of a view */
+	struct model_grant grant;	/* that a view came from, and still has */
+	bool revoked;
 	unsigned int pages;
 	uint64_t start;		/* of a registration, in the pool */
 	uint64_t iova;
@@ -88,6 +97,7 @@ struct model_handle {
 struct model_fd {
 	int object;
 	bool granted;
+	struct model_grant grant;	/* once revoked, @object is MODEL_REVOKED */
 	struct ib_uverbs_share_range range;	/* the whole MR unless granted */
 };
 
@@ -99,6 +109,8 @@ struct model {
 	struct model_fd fds[MODEL_PROCS][MODEL_FDS];
 	struct model_fd in_flight[MODEL_IN_FLIGHT];
 	unsigned int sent, received;
+	unsigned int grants;
+	int revoked;		/* by the last MODEL_REVOKE */
 };
 
 /*
@@ -120,6 +132,8 @@ struct model_call {
 	uint64_t iova;
 	enum model_mapping mapping;
 	uint64_t position;
+	bool has_match;		/* MODEL_REVOKE uses this and not @fd */
+	struct ib_uverbs_share_match match;	/* also a new grant's tag */
 };
 
 static inline int model_cgroup(int proc)

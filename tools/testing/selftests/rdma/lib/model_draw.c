@@ -16,6 +16,7 @@ static const unsigned int weights[MODEL_OPS] = {
 	[MODEL_IMPORT_PD] = 6,
 	[MODEL_IMPORT_MR] = 8,
 	[MODEL_VIEW] = 9,
+	[MODEL_REVOKE] = 4,
 	[MODEL_DEALLOC_PD] = 9,
 	[MODEL_DEREG_MR] = 13,
 	[MODEL_DESTROY_QP] = 3,
@@ -160,6 +161,7 @@ static bool draw_arguments(const struct model *m, struct rng *rng, struct model_
 	int pd = MODEL_NONE;
 
 	c->result = draw_bit(rng, no_handle);
+	c->match.tag = rng_below(rng, 4);
 
 	switch (c->op) {
 	case MODEL_ALLOC_PD:
@@ -194,6 +196,15 @@ static bool draw_arguments(const struct model *m, struct rng *rng, struct model_
 	case MODEL_EXPORT_MR:
 		kind = c->op == MODEL_EXPORT_PD ? MODEL_PD : MODEL_MR;
 		c->result = draw_bit(rng, no_fd);
+		break;
+	case MODEL_REVOKE:
+		kind = MODEL_MR;
+		c->result = 0;
+		c->fd = rng_below(rng, MODEL_FDS);
+		c->has_match = rng_one_in(rng, 2);
+		c->match.mask = rng_below(rng, 4);
+		if (!rng_one_in(rng, CARELESS))
+			c->match.tag &= c->match.mask;
 		break;
 	case MODEL_DEALLOC_PD:
 		c->result = 0;

@@ -131,19 +131,28 @@ int mpa_recv(struct mpa *m)
 	       be16toh(header.control) & OPCODE_MASK;
 }
 
-/* An empty READ needs no key, and is answered in its turn. */
-int mpa_sync(struct mpa *m)
+int mpa_read(struct mpa *m, uint32_t stag, uint64_t offset, uint32_t size)
 {
 	struct read_request frame = {
 		.header.length = htobe16(offsetof(struct read_request, crc) - sizeof(uint16_t)),
 		.header.control = htobe16(DDP_LAST | VERSIONS | RDMAP_READ),
 		.queue = htobe32(READ_QUEUE),
 		.sequence = htobe32(++m->reads),
+		.size = htobe32(size),
+		.source_stag = htobe32(stag),
+		.source_offset = htobe64(offset),
 	};
+
+	return put(m, &frame, frame_size(&frame.header));
+}
+
+/* An empty READ needs no key, and is answered in its turn. */
+int mpa_sync(struct mpa *m)
+{
 	int ret;
 
 	/* If the other end has hung up, what it sent first says more. */
-	put(m, &frame, frame_size(&frame.header));
+	mpa_read(m, 0, 0, 0);
 	ret = mpa_recv(m);
 	if (ret == RDMAP_READ_RESPONSE)
 		return 0;

@@ -41,6 +41,8 @@ int mpa_dial(struct mpa *m, const struct conn_addr *remote);
 int mpa_ready(struct mpa *m);
 
 int mpa_send(struct mpa *m, const struct mpa_segment *segment);
+/* Asks for a READ, and does not wait for the response. */
+int mpa_read(struct mpa *m, uint32_t stag, uint64_t offset, uint32_t size);
 /* Takes the next segment, and returns its opcode. -EPIPE if the other end hung up. */
 int mpa_recv(struct mpa *m);
 /*
