@@ -94,6 +94,9 @@ static void settle(struct client *client)
 
 static void drop(struct client *client)
 {
+	/* Had it been the wrong one, the client would have asked for the next. */
+	if (client->borrowed)
+		client->borrowed->wanted = true;
 	settle(client);
 	if (client->stranger)
 		strangers--;

@@ -42,12 +42,9 @@ struct entry *registry_find(const struct piece *piece, uint64_t after)
 {
 	struct entry *entry;
 
-	TAILQ_FOREACH(entry, &entries, link) {
-		if (entry->id > after && covers(&entry->piece, piece)) {
-			entry->wanted = true;
+	TAILQ_FOREACH(entry, &entries, link)
+		if (entry->id > after && covers(&entry->piece, piece))
 			break;
-		}
-	}
 	return entry;
 }
 

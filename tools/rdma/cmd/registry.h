@@ -14,7 +14,7 @@
  * @piece: What its publisher says it holds
  * @fd: The export fd
  * @borrowers: Processes that have got @fd, and may be about to make a view
- * @wanted: It was found since the last sweep
+ * @wanted: A view was made of it since the last sweep
  */
 struct entry {
 	TAILQ_ENTRY(entry) link;

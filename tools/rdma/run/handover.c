@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <ctype.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,12 +48,15 @@ void handover_get(struct handover *h)
 	}
 }
 
+/* bash has functions of these names, which do not work until its main() has begun. */
 static int name_fd(const char *variable, int fd)
 {
+	typeof(unsetenv) *unset = dlsym(RTLD_NEXT, "unsetenv");
+	typeof(setenv) *set = dlsym(RTLD_NEXT, "setenv");
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return fd < 0 ? unsetenv(variable) : setenv(variable, path, 1);
+	return fd < 0 ? unset(variable) : set(variable, path, 1);
 }
 
 /* The variable without a name is for the first pool of the innermost run that has any. */

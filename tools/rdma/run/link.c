@@ -76,8 +76,11 @@ int link_connect(const struct run *run)
 	if (sock < 0 || connect(sock, (struct sockaddr *)&addr, link_address(run, &addr)) ||
 	    getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &size)) {
 		pool_close(&sock);
-	} else if (peer.uid != run->uid) {
-		/* Anyone can take the name of a keeper that has gone. */
+	} else if (peer.uid != run->uid && peer.uid != geteuid()) {
+		/*
+		 * Anyone can take the name of a keeper that has gone. In a user
+		 * namespace, the keeper's user has the number that we have.
+		 */
 		errno = ECONNREFUSED;
 		pool_close(&sock);
 	}
@@ -92,6 +95,13 @@ int link_hold(const struct run *run)
 	if (sock >= 0 && link_send(sock, &msg, -1))
 		pool_close(&sock);
 	return sock;
+}
+
+void link_hang_up(int *sock)
+{
+	if (*sock >= 0)
+		shutdown(*sock, SHUT_RDWR);
+	pool_close(sock);
 }
 
 static time_t seconds(void)
@@ -123,7 +133,7 @@ int link_call(const struct run *run, int sock, struct link_msg *msg, int give, i
 int link_ask(const struct run *run, enum link_op op, uint64_t id)
 {
 	struct link_msg msg = { .op = op, .id = id };
-	scoped_fd sock = link_connect(run);
+	scoped_link sock = link_connect(run);
 	int fd = -1;
 
 	if (sock >= 0)

@@ -72,6 +72,10 @@ int link_receive(int sock, struct link_msg *msg, int *fd);
 /* These return a close-on-exec socket. The second has sent LINK_HOLD. */
 int link_connect(const struct run *run);
 int link_hold(const struct run *run);
+/* Unlike close(), this ends a claim even if another thread has forked meanwhile. */
+void link_hang_up(int *sock);
+#define scoped_link __attribute__((cleanup(link_hang_up))) int
+
 /* Send @msg and @give, and wait for the answer, which overwrites @msg. */
 int link_call(const struct run *run, int sock, struct link_msg *msg, int give, int *got);
 /* One call on a connection of its own. Returns the fd in the answer, or -1. */

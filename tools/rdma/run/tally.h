@@ -43,6 +43,7 @@ enum notice {
 	NOTICE_WINDOW,
 	NOTICE_REREGISTER,
 	NOTICE_DEVX,
+	NOTICE_WIDENED,
 };
 
 struct tally_line {

@@ -22,17 +22,19 @@
 
 #define LARGEST_PAGE	(UINT64_C(1) << 30)
 
-static atomic_bool has_own_pd;
+static atomic_bool widened;
 
-void auto_note_own_pd(void)
+void auto_explain_memlock(void)
 {
-	has_own_pd = true;
+	if (widened && shim_first(NOTICE_WIDENED))
+		shim_say("a registration failed, and --auto has pinned whole mappings of which it was asked for parts; raise 'ulimit -l'");
 }
 
 /* The program may want to export this MR, which a view cannot be. */
 static bool in_own_pd(const struct request *req)
 {
-	scoped_fd fd = has_own_pd ? method_export_pd(&req->call, req->pd) : -1;
+	scoped_fd fd = handles_is_own_pd(req->call.fd, req->pd) ?
+		       method_export_pd(&req->call, req->pd) : -1;
 
 	return fd >= 0;
 }
@@ -55,15 +57,16 @@ static bool lacks_at_most(const struct mapping *map, uint64_t bytes)
 	return missing <= bytes;
 }
 
-/* Huge pages are set aside when they are mapped, so they cost nothing more. */
 static bool affordable(const struct mapping *map, uint64_t asked)
 {
+	uint64_t budget = MAX_ALLOCATED * asked;
 	struct sysinfo sys;
 
-	return map->huge ||
-	       (!sysinfo(&sys) &&
-		lacks_at_most(map, asked + MIN(MAX_ALLOCATED * asked,
-					       (uint64_t)sys.freeram * sys.mem_unit / 4)));
+	if (!map->huge && !sysinfo(&sys))
+		budget = MIN(budget, (uint64_t)sys.freeram * sys.mem_unit / 4);
+	budget += asked;
+	/* To one who may not write a file, mincore() says that all of it is resident. */
+	return map->end - map->start <= budget || (map->writable && lacks_at_most(map, budget));
 }
 
 /*
@@ -167,7 +170,7 @@ enum outcome auto_view(struct request *req, int maps, const struct mapping *map)
 	const struct run *run = shim_run(RUN_AUTO);
 	struct link_msg msg = {};
 	struct mapping wide = *map;
-	scoped_fd sock = -1;
+	scoped_link sock = -1;
 	scoped_fd fd = -1;
 	int err, none;
 
@@ -208,6 +211,8 @@ enum outcome auto_view(struct request *req, int maps, const struct mapping *map)
 		req->error = errno;
 		return CANNOT_PIN;
 	}
+	if (most.length != least.length)
+		widened = true;
 	err = method_view(req, fd, offset - most.offset);
 	if (err)
 		return refused(req, err);

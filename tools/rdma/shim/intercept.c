@@ -130,7 +130,7 @@ static int register_memory(const struct call *call)
 		return -1;
 	}
 	if (outcome == SHARED) {
-		views_add(&req);
+		handles_add_view(&req);
 		answer(&req);
 		return 0;
 	}
@@ -140,6 +140,8 @@ static int register_memory(const struct call *call)
 	if (ret && errno == ENOMEM && shim_run(RUN_AUTO)) {
 		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, 0);
 		ret = pass_on(call);
+		if (ret)
+			auto_explain_memlock();
 	}
 	return ret;
 }
@@ -152,13 +154,22 @@ static int deregister_memory(const struct call *call)
 	uint64_t release = 0;
 
 	if (call->hdr->object_id == UVERBS_OBJECT_MR && handle)
-		release = views_remove(call->fd, handle->data);
+		release = handles_remove(call->fd, handle->data);
 	else if (cmd)
-		release = views_remove(call->fd, cmd->mr_handle);
+		release = handles_remove(call->fd, cmd->mr_handle);
 	if (pass_on(call))
 		return -1;
 	if (release)
 		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, release);
+	return 0;
+}
+
+/* Both methods have the new handle first. */
+static int note_own_pd(const struct call *call)
+{
+	if (pass_on(call))
+		return -1;
+	handles_add_own_pd(call->fd, call_attr(call, UVERBS_ATTR_PD_IMPORT_HANDLE)->data);
 	return 0;
 }
 
@@ -189,7 +200,7 @@ static int (*handler_of(const struct call *call))(const struct call *call)
 		return deregister_memory;
 	if (is_method(call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_ALLOC_SHAREABLE) ||
 	    is_method(call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_IMPORT))
-		auto_note_own_pd();
+		return note_own_pd;
 
 	if (!shim_run(RUN_ONE_PD))
 		return NULL;

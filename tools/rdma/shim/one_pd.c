@@ -28,7 +28,7 @@ enum outcome one_pd_import(const struct call *call, uint32_t *pd)
 	const struct handover *h = shim_handover();
 	const struct run *run = shim_run(RUN_ONE_PD);
 	struct link_msg msg = {};
-	scoped_fd sock = -1;
+	scoped_link sock = -1;
 
 	if (outcome != SHARED)
 		return outcome;
@@ -77,6 +77,7 @@ int one_pd_alloc(const struct call *call)
 		method_destroy_pd(call, core.pd_handle);
 		return -1;
 	}
+	handles_remove(call->fd, core.pd_handle);
 	call_output(call, UVERBS_ATTR_CORE_OUT, &core, sizeof(core));
 	call_output(call, UVERBS_ATTR_UHW_OUT, &driver, sizeof(driver));
 	return 0;

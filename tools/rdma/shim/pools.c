@@ -93,6 +93,5 @@ void pool_restore_file(const struct run_pool *pool)
 	if (is_pool_file(pool, fd))
 		copy = fcntl(fd, F_DUPFD, pool->file_fd);
 	/* The old path must not lead to some other file. */
-	if (copy != pool->file_fd)
-		handover_name_file(shim_handover(), pool, copy);
+	handover_name_file(shim_handover(), pool, copy);
 }

@@ -147,8 +147,8 @@ void pool_restore_file(const struct run_pool *pool);
 /* auto.c */
 
 enum outcome auto_view(struct request *req, int maps, const struct mapping *map);
-/* The program has made a shareable PD, or imported one. */
-void auto_note_own_pd(void);
+/* A registration has failed for want of memlock. */
+void auto_explain_memlock(void);
 
 /* one_pd.c */
 
@@ -162,10 +162,13 @@ int one_pd_alloc(const struct call *call);
 /* Whether to make a view is decided, and with SHARED it is made. */
 enum outcome register_view(struct request *req);
 
-/* views.c: the MRs of this process that are views */
+/* handles.c */
 
-void views_add(const struct request *req);
-/* Returns what its request had in @release, or 0. */
-uint64_t views_remove(int fd, uint32_t handle);
+void handles_add_view(const struct request *req);
+/* The program has itself made a shareable PD, or imported one. It may since have gone. */
+void handles_add_own_pd(int fd, uint32_t handle);
+bool handles_is_own_pd(int fd, uint32_t handle);
+/* Returns what a view's request had in @release, or 0. */
+uint64_t handles_remove(int fd, uint32_t handle);
 
 #endif /* SHIM_SHIM_H */

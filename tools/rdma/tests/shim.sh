@@ -99,7 +99,7 @@ file_opens_with_no_fds_and_no_server()
 file_opens_though_its_number_is_taken()
 {
 	same $((256 << 10)) "$(rdma-share run b -- bash -c \
-		'eval "exec ${RDMA_SHARE_FILE##*/}</dev/null"; exec sh -c "wc -c <\$RDMA_SHARE_FILE"')"
+		'eval "exec ${RDMA_SHARE_FILE##*/}</dev/null"; exec bash -c "wc -c <\$RDMA_SHARE_FILE"')"
 }
 
 # member NAME SCRIPT

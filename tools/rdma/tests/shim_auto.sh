@@ -15,6 +15,11 @@ relay keeper rdma-share run --auto -v -- shim keeper "${program[@]}"
 relay "--auto --one-pd" rdma-share run --auto --one-pd -v -- shim one_pd "${program[@]}"
 check "siw0: memfd" rdma-share run --auto -v shim chunks_of_any_size "$file" siw0
 check "--one-pd alone" rdma-share run --one-pd shim a_key_works_in_every_process "${program[@]}"
+check "--one-pd beside a PD that the program shares" \
+	rdma-share run --auto --one-pd -v shim program_can_export_its_own_mr "${program[@]}"
+chmod 666 "$file"
+check "a user namespace" "${as_alice[@]}" rdma-share run --auto --strict -- \
+	unshare --map-root-user shim registers "$file" "$dev"
 check "an inner run has the outer one's --auto" \
 	rdma-share run --auto -- rdma-share run --one-pd -v -- shim unlinked_tmpfs_file "${program[@]}"
 

@@ -172,6 +172,33 @@ static void replaced_page_is_registered_again(void)
 	crew_check(later, 2);
 }
 
+static void discarded_memory_does_not_pile_up(void)
+{
+	struct ibv_pd *pd = new_pd(device);
+	char *addr = new_memory(SIZE);
+	long first = 0;
+
+	wait_for_no_pins();
+	for (int round = 0; round < 40; round++) {
+		CHECK(!ibv_dereg_mr(ibv_reg_mr(pd, addr, SIZE / 4, ACCESS_RW)));
+		CHECK(!madvise(addr, PAGE, MADV_REMOVE));
+		first = first ?: usage_pins();
+		usleep(50000);
+	}
+	/* No more than those of the last second */
+	CHECK(first == PAGES && usage_pins() <= 20 * PAGES);
+}
+
+static void allowance_that_a_whole_mapping_took_is_explained(void)
+{
+	struct ibv_pd *pd = new_pd(device);
+
+	wait_for_no_pins();
+	CHECK(!drop_privileges(4101, SIZE) && ibv_reg_mr(pd, new_memory(SIZE), PAGE, ACCESS_RW));
+	CHECK_ERRNO(ibv_reg_mr(pd, malloc(1), 1, ACCESS_RW), ENOMEM);
+	CHECK(strstr(said(), "--auto has pinned whole mappings"));
+}
+
 static void private_memory_is_untouched(void)
 {
 	struct ibv_pd *pd = new_pd(device);
@@ -188,7 +215,9 @@ static void program_can_export_its_own_mr(void)
 	struct ibv_pd *pd = rdma_share_alloc_pd(ibv_open_device(device));
 	struct ibv_mr *mr = ibv_reg_mr(pd, new_memory(SIZE), SIZE, ACCESS_RW);
 
-	CHECK(mr && rdma_share_export_mr(mr) >= 0);
+	CHECK(mr && rdma_share_export_mr(mr) >= 0 && strstr(said(), "shares that PD itself"));
+	CHECK(ibv_reg_mr(ibv_alloc_pd(pd->context), new_memory(SIZE), SIZE, ACCESS_RW));
+	CHECK(strstr(said(), ": shared "));
 }
 
 const struct tap_case auto_cases[] = {
@@ -205,6 +234,8 @@ const struct tap_case auto_cases[] = {
 	TAP_CASE(allowance_for_the_request_is_enough),
 	TAP_CASE(deregistering_returns_the_allowance),
 	TAP_CASE(replaced_page_is_registered_again),
+	TAP_CASE(discarded_memory_does_not_pile_up),
+	TAP_CASE(allowance_that_a_whole_mapping_took_is_explained),
 	TAP_CASE(private_memory_is_untouched),
 	TAP_CASE(program_can_export_its_own_mr),
 	{}

@@ -38,6 +38,11 @@ static void whole_pool(void)
 	expect_shared(new_pd(device), map_pool(), SIZE, ACCESS_RW);
 }
 
+static void registers(void)
+{
+	CHECK(ibv_reg_mr(new_pd(device), map_pool(), SIZE, ACCESS_RW));
+}
+
 static void odd_range_of_a_moved_mapping(void)
 {
 	char *to = map(NULL, 8 * PAGE, PROT_NONE, MAP_PRIVATE, 0);
@@ -245,6 +250,7 @@ static void after_closing_every_fd(void)
 }
 
 const struct tap_case shared_cases[] = {
+	TAP_CASE(registers),
 	TAP_CASE(whole_pool),
 	TAP_CASE(odd_range_of_a_moved_mapping),
 	TAP_CASE(reading_a_read_only_mapping),

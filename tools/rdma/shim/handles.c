@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * The MRs of this process that are views, which libibverbs takes for ordinary ones.
+ * The handles that are not what the shim would take them for: views, which
+ * libibverbs takes for ordinary MRs, and PDs that the program shares itself.
  * Closing a context leaves its entries here, until their numbers are used again.
  */
 #include <dlfcn.h>
@@ -12,15 +13,16 @@
 
 #include "shim.h"
 
-struct view {
+struct handle {
 	int fd;
 	uint32_t handle;
 	uint32_t lkey;
 	uint64_t release;
+	bool own_pd;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static void *views;
+static void *handles;
 
 static void lock(void)
 {
@@ -39,45 +41,60 @@ static __attribute__((constructor)) void guard_forks(void)
 
 static int compare(const void *a, const void *b)
 {
-	return memcmp(a, b, offsetof(struct view, lkey));
+	return memcmp(a, b, offsetof(struct handle, lkey));
 }
 
-/* Returns a copy, which is all zeros if there is no such view. */
-static struct view find(int fd, uint32_t handle, bool remove)
+/* Returns a copy, which is all zeros if there is no such entry. */
+static struct handle find(int fd, uint32_t handle, bool remove)
 {
-	struct view key = { .fd = fd, .handle = handle }, copy = {}, **node, *view = NULL;
+	struct handle key = { .fd = fd, .handle = handle }, copy = {}, **node, *entry = NULL;
 
 	lock();
-	node = tfind(&key, &views, compare);
+	node = tfind(&key, &handles, compare);
 	if (node)
 		copy = **node;
 	if (node && remove) {
-		view = *node;
-		tdelete(&key, &views, compare);
+		entry = *node;
+		tdelete(&key, &handles, compare);
 	}
 	unlock();
-	free(view);
+	free(entry);
 	return copy;
 }
 
 /* Without an entry a view works, and its memory is released a little later. */
-void views_add(const struct request *req)
+static void add(struct handle new)
 {
-	struct view *view = malloc(sizeof(*view)), **node;
+	struct handle *entry = malloc(sizeof(*entry)), **node;
 
-	if (!view)
+	if (!entry)
 		return;
-	*view = (struct view){ req->call.fd, req->mr.mr_handle, req->mr.lkey, req->release };
+	*entry = new;
 	lock();
-	node = tsearch(view, &views, compare);
-	if (node && *node != view)
-		**node = *view;
-	if (!node || *node != view)
-		free(view);
+	node = tsearch(entry, &handles, compare);
+	if (node)
+		**node = new;
+	if (!node || *node != entry)
+		free(entry);
 	unlock();
 }
 
-uint64_t views_remove(int fd, uint32_t handle)
+void handles_add_view(const struct request *req)
+{
+	add((struct handle){ req->call.fd, req->mr.mr_handle, req->mr.lkey, req->release, false });
+}
+
+void handles_add_own_pd(int fd, uint32_t handle)
+{
+	add((struct handle){ .fd = fd, .handle = handle, .own_pd = true });
+}
+
+bool handles_is_own_pd(int fd, uint32_t handle)
+{
+	return find(fd, handle, false).own_pd;
+}
+
+uint64_t handles_remove(int fd, uint32_t handle)
 {
 	return find(fd, handle, true).release;
 }
@@ -90,7 +107,7 @@ uint64_t views_remove(int fd, uint32_t handle)
 int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
 		 int access)
 {
-	struct view view = find(mr->context->cmd_fd, mr->handle, false);
+	struct handle view = find(mr->context->cmd_fd, mr->handle, false);
 	typeof(ibv_rereg_mr) *next = NULL;
 	void *provider = NULL;
 	Dl_info info;
