@@ -119,7 +119,7 @@ $(MLX5_TESTS): private TEST_LIBS += -lmlx5 -lmnl -rdynamic
 clean:
 	$(RM) -r bin lib obj tests rdma-share_*.deb
 
-include $(MODEL)/guest/build.mk
+-include $(MODEL)/guest/build.mk
 include $(S)/tests/pool/build.mk
 -include $(S)/bench/Makefile
 -include $(wildcard obj/*/*.d obj/*/*/*.d)

@@ -16,10 +16,11 @@
 
 #ifdef CONFIG_INFINIBAND_USER_SHARE
 
-/* The share that a uobject holds, or NULL. A uobject's lock is its usecnt. */
+/* The share that a uobject holds, or NULL. Its lock or a child keeps that. */
 static inline struct ib_share *uobj_share(struct ib_uobject *uobj)
 {
-	return rcu_dereference_protected(uobj->share, atomic_read(&uobj->usecnt));
+	return rcu_dereference_protected(uobj->share, atomic_read(&uobj->usecnt) ||
+						      atomic_read(&uobj->children));
 }
 
 /* Give the caller's hold on @share to a new uobject. */

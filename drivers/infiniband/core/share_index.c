@@ -4,6 +4,7 @@
  * it after its last put, and before its id can be used again.
  */
 #include <linux/cleanup.h>
+#include <linux/cred.h>
 #include <linux/hashtable.h>
 
 #include "share_index.h"
@@ -23,15 +24,24 @@ void ib_share_index_del(struct ib_share *mr)
 	hash_del(&mr->in_index);
 }
 
+/* Even a brief hold would let a revoked grantee keep the MR pinned. */
+static struct ib_share *get_if_allowed(struct ib_share *mr, bool admin)
+{
+	if (!admin && !uid_eq(mr->uid, current_uid()))
+		return ERR_PTR(-EPERM);
+	return refcount_inc_not_zero(&mr->holders) ? mr : ERR_PTR(-ENOENT);
+}
+
 /**
- * ib_share_get_by_id - Take a hold on a shared MR
+ * ib_share_get_by_id - Take a hold on a shared MR that current's user registered
  * @device: A device that the caller keeps from being removed
  * @id: The MR's restrack id
+ * @admin: Any user's will do
  *
- * Return: The share, or ERR_PTR(-EPERM) if that MR is a view or is not shared, or
- * ERR_PTR(-ENOENT).
+ * Return: The share, or ERR_PTR(-EPERM) if that MR is another user's, is a view or
+ * is not shared, or ERR_PTR(-ENOENT).
  */
-struct ib_share *ib_share_get_by_id(struct ib_device *device, u32 id)
+struct ib_share *ib_share_get_by_id(struct ib_device *device, u32 id, bool admin)
 {
 	struct rdma_restrack_entry *res;
 	struct ib_share *mr;
@@ -39,7 +49,7 @@ struct ib_share *ib_share_get_by_id(struct ib_device *device, u32 id)
 	scoped_guard(spinlock, &shared_mrs_lock) {
 		hash_for_each_possible(shared_mrs, mr, in_index, id)
 			if (mr->res_id == id && mr->pd->device == device)
-				return refcount_inc_not_zero(&mr->holders) ? mr : ERR_PTR(-ENOENT);
+				return get_if_allowed(mr, admin);
 	}
 
 	res = rdma_restrack_get_byid(device, RDMA_RESTRACK_MR, id);

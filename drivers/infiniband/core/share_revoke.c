@@ -13,6 +13,7 @@
  * Neither list holds what is on it. A view cannot be held at all, as it does not
  * keep its PD.
  */
+#include <kunit/visibility.h>
 #include <linux/cleanup.h>
 #include <linux/poll.h>
 #include <linux/rcupdate_wait.h>
@@ -35,11 +36,11 @@ int ib_share_link_grant(struct ib_share *share, u64 tag)
 	return 0;
 }
 
-/* The grant has no holder, and so no revoker. Its index is 0 if linking failed. */
+/* It has no holder, and so no revoker. If linking failed, the index is not its own. */
 void ib_share_unlink_grant(struct ib_share *share)
 {
 	if (share->parent)
-		xa_erase(&share->parent->grants, share->grant.index);
+		xa_cmpxchg(&share->parent->grants, share->grant.index, share, NULL, 0);
 	mutex_destroy(&share->grant.lock);
 }
 
@@ -107,6 +108,7 @@ int ib_share_destroy_view(struct ib_share *view)
 	ib_share_leave(view->parent);
 	return ret;
 }
+EXPORT_SYMBOL_IF_KUNIT(ib_share_destroy_view);
 
 static void wake_waiters(struct ib_share_grant *grant)
 {

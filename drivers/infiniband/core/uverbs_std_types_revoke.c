@@ -3,7 +3,6 @@
  * The method that revokes grants.
  */
 #include <linux/capability.h>
-#include <linux/cred.h>
 #include <rdma/ib_user_share.h>
 
 #include "rdma_core.h"
@@ -34,11 +33,10 @@ static struct ib_share *get_mr_by_id(struct uverbs_attr_bundle *attrs,
 	if (ret)
 		return ERR_PTR(ret);
 
-	mr = ib_share_get_by_id(device, id);
-	if (IS_ERR(mr) || uid_eq(mr->uid, current_uid()) || capable(CAP_SYS_ADMIN))
-		return mr;
-	ib_share_put(mr);
-	return ERR_PTR(-EPERM);
+	mr = ib_share_get_by_id(device, id, false);
+	if (mr == ERR_PTR(-EPERM) && capable(CAP_SYS_ADMIN))
+		mr = ib_share_get_by_id(device, id, true);
+	return mr;
 }
 
 static int revoke_by_fd(struct uverbs_attr_bundle *attrs, struct ib_share *mr)

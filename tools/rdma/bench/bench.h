@@ -115,6 +115,7 @@ void bench_named(void);
 void bench_workers(void);
 void bench_bandwidth(void);
 void bench_scaling(void);
+void bench_revoke(void);
 void bench_shim(void);
 void bench_mlx5(void);
 

@@ -6,6 +6,7 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -286,6 +287,60 @@ static PROC_FN(consume, arg, fd)
 	return 0;
 }
 
+static PROC_FN(revoke_grants, arg, fd)
+{
+	return rdma_share_revoke_tag(worker_mr, 0, 0) == 1 ? 0 : -EBADE;
+}
+
+struct stream {
+	struct route *route;
+	uint64_t seed;
+	atomic_int reads;
+	atomic_bool revoked;
+};
+
+static void *read_until_refused(void *arg)
+{
+	struct stream *s = arg;
+	bool late;
+
+	for (;;) {
+		late = s->revoked;
+		if (need_ok(peer_rdma(s->route, IBV_WR_RDMA_READ, 0), "post a READ"))
+			return NULL;
+		expect(!late, "no read succeeds once the grant is revoked");
+		expect(is_message(peer_mr->addr, s->seed), "the view shows its slice");
+		s->reads++;
+	}
+}
+
+static bool is_flowing(void *stream)
+{
+	return ((struct stream *)stream)->reads >= 10;
+}
+
+static void revoke_consumer(struct route *view, int grant, uint64_t seed)
+{
+	struct stream stream = { .route = view, .seed = seed };
+	struct pollfd end = { .fd = grant };
+	pthread_t reader;
+
+	printf("4. The worker revokes that grant, while the peer is reading through it.\n\n");
+	connect_to(&consumer, &view->conn);
+	need_ok(-pthread_create(&reader, NULL, read_until_refused, &stream), "start a thread");
+	need_ok(wait_until(is_flowing, &stream), "read through the view");
+	need_ok(proc_call(&workers[0].proc, revoke_grants, NULL, 0, NULL), "revoke the grant");
+	stream.revoked = true;
+	pthread_join(reader, NULL);
+	printf("   %-26s %d right, and the next refused\n", "reads through the view", stream.reads);
+	expect(poll(&end, 1, 0) == 1 && end.revents == POLLHUP, "the grant's fd hangs up");
+	disconnect(&consumer, &view->conn);
+
+	traffic_round();
+	print_traffic("through the workers", 1);
+	printf("\n");
+}
+
 static void read_only_consumer(void)
 {
 	const uint64_t offset = CONSUMER_SLICE * SLICE, good = 1000, bad = 1001;
@@ -298,7 +353,6 @@ static void read_only_consumer(void)
 	need_success(peer_write(&routes[0], offset, good), "RDMA WRITE");
 	need_ok(proc_call(&workers[0].proc, grant_slice, NULL, 0, &grant), "grant a slice");
 	need_ok(proc_call(&consumer, consume, &view, sizeof(view), &grant), "use the grant");
-	close(grant);
 	connect_to(&consumer, &view.conn);
 
 	expect(peer_reads(&view, 0, good), "the view shows its slice");
@@ -308,6 +362,8 @@ static void read_only_consumer(void)
 	expect(peer_reads(&routes[0], offset, good), "a refused write changes nothing");
 	printf("   %-26s refused, and the pool is unchanged\n\n", "RDMA write through it");
 	disconnect(&consumer, &view.conn);
+	revoke_consumer(&view, grant, good);
+	close(grant);
 }
 
 static void print_pins(const char *when, long expected)
@@ -318,17 +374,17 @@ static void print_pins(const char *when, long expected)
 
 static void leave(void)
 {
-	printf("4. Everyone leaves. The last to go unpins the pool.\n\n");
+	printf("5. The workers leave. The last to go unpins the pool.\n\n");
 	for (int i = 0; i < WORKERS; i++)
 		disconnect(&workers[i].proc, &routes[i].conn);
 	need_ok(ibv_dereg_mr(peer_mr) ? -EBUSY : 0, "deregister the peer's buffer");
-	print_pins("all workers, the consumer", pool_pages);
-	need_ok(proc_wait(&consumer), "stop the consumer");
+	print_pins("all workers", pool_pages);
 	for (int i = 1; i < WORKERS; i++)
 		need_ok(proc_wait(&workers[i].proc), "stop a worker");
 	print_pins("one worker", pool_pages);
 	need_ok(proc_wait(&workers[0].proc), "stop a worker");
-	print_pins("nobody", 0);
+	print_pins("only the revoked consumer", 0);
+	need_ok(proc_wait(&consumer), "stop the consumer");
 }
 
 static void demo(int file)

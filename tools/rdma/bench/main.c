@@ -32,6 +32,7 @@ static struct benchmark {
 	{ "register", bench_register, "registering 1 GiB in each way, and importing it", false },
 	{ "workers", bench_workers, "up to 1,000 processes, on pools of up to 8 GiB", false },
 	{ "size", bench_size, "import and view of 8 GiB and of a page", false },
+	{ "revoke", bench_revoke, "revoking views, beside destroying them", false },
 	{ "named", bench_named, "joining named pools of 8 GiB and 8 MiB", false },
 };
 

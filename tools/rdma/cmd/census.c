@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Sockets name the pools that have a server, labels name those that have lost
- * it, and fdinfo shows who holds what.
+ * it, tags name a restricted offer that has, and fdinfo shows who holds what.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <rdma-share/pool.h>
 
+#include "../pool/tag.h"
 #include "census.h"
 #include "cmd.h"
 
@@ -19,6 +21,8 @@
 
 struct census {
 	const char *only;
+	struct pool_dirs dirs;
+	uint64_t tags[2];	/* of an offer named @only, in each of @dirs */
 	struct entry *entries;
 	struct region *regions;
 	pid_t pid;		/* of the process being read */
@@ -35,9 +39,13 @@ static struct region *region_of(struct census *census, const struct proc_hold *h
 {
 	struct region *region;
 
-	for (region = census->regions; region; region = region->next)
-		if (region->id.mrn == hold->mrn && !strcmp(region->id.device, hold->device))
-			return region;
+	for (region = census->regions; region; region = region->next) {
+		if (region->id.mrn != hold->mrn || strcmp(region->id.device, hold->device))
+			continue;
+		if (region->id.revoked)
+			region->id = *hold;
+		return region;
+	}
 	region = need(calloc(1, sizeof(*region)));
 	region->id = *hold;
 	region->next = census->regions;
@@ -66,11 +74,12 @@ static void describe(struct entry *entry, const struct pool_msg *msg, struct reg
 {
 	entry->has_msg = true;
 	entry->msg = *msg;
+	entry->restricted = msg->flags & POOL_MSG_GRANTED;
 	entry->region = region;
 	if (!region)
 		return;
 	region->named = true;
-	if (!(msg->flags & POOL_MSG_GRANTED)) {
+	if (!entry->restricted) {
 		region->has_keys = true;
 		region->lkey = msg->lkey;
 		region->rkey = msg->rkey;
@@ -128,29 +137,58 @@ static void ask_servers(struct census *census, const char *path)
 	closedir(dir);
 }
 
+/* An offer that has stopped is known only by its clients' grants. */
+static void name_by_tag(struct census *census, const struct proc_hold *hold, struct region *region)
+{
+	for (unsigned int i = 0; census->only && i < census->dirs.count; i++) {
+		char dir[PATH_MAX];
+		struct entry *entry = census->entries;
+
+		if ((hold->tag & POOL_TAG_OFFER) != census->tags[i])
+			continue;
+		if (!realpath(census->dirs.path[i], dir))
+			strcpy(dir, census->dirs.path[i]);
+		while (entry && (strcmp(entry->dir, dir) || (entry->has_msg && entry->region != region)))
+			entry = entry->next;
+		entry = entry ?: add_entry(census, census->only, dir, "no-server");
+		if (!entry->has_msg)
+			describe(entry, &(struct pool_msg){ .flags = POOL_MSG_GRANTED,
+							    .offset = hold->grant.offset,
+							    .length = hold->grant.length,
+							    .access = hold->grant.access }, region);
+	}
+}
+
 static int count_hold(const struct proc_hold *hold, void *arg)
 {
 	struct census *census = arg;
 	struct region *region = region_of(census, hold);
+	const struct proc_range *range = hold->view.length ? &hold->view :
+					 hold->grant.length ? &hold->grant : &hold->mr;
 	struct holder *holder = region->holders;
 
+	name_by_tag(census, hold, region);
 	if (!holder || holder->pid != census->pid) {
 		holder = need(calloc(1, sizeof(*holder)));
-		holder->pid = census->pid;
 		holder->next = region->holders;
 		region->holders = holder;
 		region->nr_holders++;
 	}
-	if (hold->view.length) {
+	if (!holder->end || (holder->revoked && !hold->revoked))
+		*holder = (struct holder){ .next = holder->next, .pid = census->pid,
+					   .start = range->offset, .revoked = hold->revoked };
+	if (hold->revoked != holder->revoked)
+		return 0;
+
+	if (hold->view.length)
 		holder->views++;
-		holder->access |= hold->view.access;
-	} else if (hold->is_handle) {
+	else if (hold->is_handle)
 		holder->handles++;
-		holder->access |= hold->mr.access;
-	} else {
+	else
 		holder->fds++;
-		holder->access |= hold->grant.length ? hold->grant.access : hold->mr.access;
-	}
+	holder->access |= range->access;
+	holder->start = MIN(holder->start, range->offset);
+	holder->end = MAX(holder->end, range->offset + range->length);
 	return 0;
 }
 
@@ -193,7 +231,7 @@ static int read_label(const struct proc_fd *from, void *arg)
 	if (!wanted(census, label.name))
 		return 0;
 	for (struct region *region = census->regions; region; region = region->next)
-		if (pool_label_names(&label, author, &region->id))
+		if (!region->id.revoked && pool_label_names(&label, author, &region->id))
 			name_region(census, &label, region);
 	return 0;
 }
@@ -216,22 +254,51 @@ static int read_process(pid_t pid, void *arg)
 struct entry *census_take(const char *name)
 {
 	struct census census = { .only = name };
-	struct pool_dirs dirs;
+	struct pool_dirs *dirs = &census.dirs;
 
-	if ((name && pool_name_check(name)) || pool_dirs_get(&dirs))
+	if ((name && pool_name_check(name)) || pool_dirs_get(dirs))
 		cmd_die("%s", rdma_share_last_error());
-	for (unsigned int i = 0; i < dirs.count; i++)
-		ask_servers(&census, dirs.path[i]);
+	for (unsigned int i = 0; i < dirs->count; i++) {
+		ask_servers(&census, dirs->path[i]);
+		census.tags[i] = name ? pool_offer_tag(dirs->path[i], name) : 0;
+	}
 	proc_each_process(read_process, &census);
 
 	for (struct region *region = census.regions; region; region = region->next) {
-		if (!region->named && name)
+		if (!region->named && (name || region->id.revoked))
 			continue;
 		if (!region->named)
 			add_entry(&census, NULL, NULL, "unnamed")->region = region;
 		if (!region->has_keys)
-			region->has_keys = keys_query(region->id.device, region->id.mrn,
-						      &region->lkey, &region->rkey);
+			region->has_keys = netlink_keys(region->id.device, region->id.mrn,
+							&region->lkey, &region->rkey);
 	}
 	return census.entries;
+}
+
+static bool is_served(const struct entry *entries, const struct region *region)
+{
+	for (; entries; entries = entries->next)
+		if (entries->region == region && !strcmp(entries->state, "serving"))
+			return true;
+	return false;
+}
+
+const char *census_strays(void)
+{
+	struct entry *entries = census_take(NULL);
+	static char text[512];
+	size_t used = 0;
+
+	for (struct entry *entry = entries; entry; entry = entry->next) {
+		if (!entry->region || is_served(entries, entry->region))
+			continue;
+		for (struct holder *holder = entry->region->holders; holder; holder = holder->next)
+			if (!holder->revoked && holder->fds + holder->views && used < sizeof(text))
+				used += snprintf(text + used, sizeof(text) - used, "%s%d",
+						 used ? ", " : "", holder->pid);
+	}
+	if (used >= sizeof(text))
+		strcpy(strrchr(text, ','), "");
+	return text;
 }

@@ -15,11 +15,13 @@ struct holder {
 	unsigned int handles;
 	unsigned int views;
 	unsigned int access;	/* all the rights that its holds give */
+	uint64_t start, end;	/* the first byte of the MR that they reach, and past the last */
+	bool revoked;		/* it has only revoked holds, which the above then describe */
 };
 
 struct region {
 	struct region *next;
-	struct proc_hold id;
+	struct proc_hold id;	/* a revoked one, if no other was seen */
 	bool has_keys;
 	uint32_t lkey;
 	uint32_t rkey;
@@ -35,6 +37,7 @@ struct entry {
 	const char *dir;
 	const char *state;
 	struct region *region;	/* NULL if unknown, or if the pool is not shared */
+	bool restricted;
 	bool has_msg;
 	struct pool_msg msg;
 };
@@ -42,7 +45,12 @@ struct entry {
 /* Every entry, sorted by name; or, given a @name, those that have it. */
 struct entry *census_take(const char *name);
 
-/* Ask RDMA netlink, which tells only those with CAP_NET_ADMIN. */
-bool keys_query(const char *device, uint32_t mrn, uint32_t *lkey, uint32_t *rkey);
+/* The processes that hold shared memory which nobody serves, or "". */
+const char *census_strays(void);
+
+/* netlink.c. It tells the keys only to those with CAP_NET_ADMIN. */
+bool netlink_keys(const char *device, uint32_t mrn, uint32_t *lkey, uint32_t *rkey);
+/* It may visit one twice. Returns 0, or -1 with errno set: EBUSY if they keep changing. */
+int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), void *arg);
 
 #endif /* CMD_CENSUS_H */

@@ -3,7 +3,9 @@
 #define CMD_CMD_H
 
 #include <getopt.h>
+#include <stdint.h>
 #include <stdnoreturn.h>
+#include <sys/types.h>
 
 #define EXIT_USAGE	2
 
@@ -16,7 +18,7 @@ struct command {
 	int (*main)(int argc, char **argv);
 };
 
-extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_run;
+extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_revoke, cmd_run;
 
 /* Each prints "rdma-share: " and one line to stderr. */
 void cmd_note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
@@ -34,5 +36,9 @@ noreturn void cmd_usage(const char *fmt, ...) __attribute__((format(printf, 1, 2
  */
 int cmd_getopt(int argc, char **argv, const char *shorts,
 	       const struct option *longs);
+
+/* These end in cmd_usage() if @text is not @what, or a user's name or number. */
+uint32_t cmd_number_arg(const char *text, int base, const char *what);
+uid_t cmd_user_arg(const char *text);
 
 #endif /* CMD_CMD_H */

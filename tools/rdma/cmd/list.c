@@ -13,7 +13,7 @@
 #include "cmd.h"
 #include "size.h"
 
-enum format { TEXT, NUMBER, SIZE, KEY, COUNT };
+enum format { TEXT, NUMBER, SIZE, KEY, COUNT, FLAG };
 
 struct column {
 	const char *title;
@@ -42,6 +42,9 @@ static const struct column holder_columns[] = {
 	{ "FDS", "fds", NUMBER },
 	{ "HANDLES", "handles", NUMBER },
 	{ "VIEWS", "views", NUMBER },
+	{ "OFFSET", "offset", SIZE },
+	{ "SIZE", "size", SIZE },
+	{ "REVOKED", "revoked", FLAG },
 	{ "COMMAND", "command", TEXT },
 	{}
 };
@@ -121,6 +124,9 @@ static json_object *holder_json(const struct holder *holder)
 	put_number(object, "fds", true, holder->fds);
 	put_number(object, "handles", true, holder->handles);
 	put_number(object, "views", true, holder->views);
+	put_number(object, "offset", true, holder->start);
+	put_number(object, "size", true, holder->end - holder->start);
+	json_object_object_add(object, "revoked", json_object_new_boolean(holder->revoked));
 	return object;
 }
 
@@ -141,22 +147,34 @@ static json_object *entry_json(const struct entry *entry)
 	const struct pool_msg *msg = entry->has_msg ? &entry->msg : NULL;
 	json_object *object = json_object_new_object();
 	bool shared = entry->region, known = shared || msg;
+	bool pinned = shared && !region->id.revoked;
+	bool keys = region->has_keys && !entry->restricted;
 
 	put_text(object, "name", entry->name);
 	put_text(object, "directory", entry->dir);
 	put_text(object, "state", entry->state);
 	put_text(object, "device", shared ? region->id.device : msg ? msg->device : NULL);
 	put_number(object, "mrn", shared, region->id.mrn);
-	put_number(object, "pdn", shared, region->id.pdn);
+	put_number(object, "pdn", pinned, region->id.pdn);
 	put_number(object, "offset", known, msg ? msg->offset : 0);
 	put_number(object, "size", known, msg ? msg->length : region->id.mr.length);
-	put_number(object, "pinned", shared, region->id.mr.length);
+	put_number(object, "pinned", pinned, region->id.mr.length);
 	put_access(object, known, msg ? msg->access : region->id.mr.access);
-	put_number(object, "lkey", region->has_keys, region->lkey);
-	put_number(object, "rkey", region->has_keys, region->rkey);
+	put_number(object, "lkey", keys, region->lkey);
+	put_number(object, "rkey", keys, region->rkey);
 	put_user(object, shared, region->id.uid);
 	json_object_object_add(object, "holders", shared ? holders_json(region) : NULL);
 	return object;
+}
+
+static size_t count_live(json_object *holders)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < json_object_array_length(holders); i++)
+		count += !json_object_get_boolean(json_object_object_get(json_object_array_get_idx(holders, i),
+									 "revoked"));
+	return count;
 }
 
 static int set_cell(struct libscols_line *line, size_t index, json_object *value,
@@ -169,10 +187,12 @@ static int set_cell(struct libscols_line *line, size_t index, json_object *value
 	if (format == SIZE)
 		return scols_line_set_data(line, index,
 					   size_format(json_object_get_uint64(value)).text);
+	if (format == FLAG)
+		return scols_line_set_data(line, index, json_object_get_boolean(value) ? "yes" : "no");
 	if (format == KEY)
 		snprintf(text, sizeof(text), "%#x", (uint32_t)json_object_get_uint64(value));
 	else if (format == COUNT)
-		snprintf(text, sizeof(text), "%zu", json_object_array_length(value));
+		snprintf(text, sizeof(text), "%zu", count_live(value));
 	else
 		return scols_line_set_data(line, index, json_object_get_string(value));
 	return scols_line_set_data(line, index, text);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #include "cmd.h"
 
 static const struct command *const commands[] = {
-	&cmd_serve, &cmd_list, &cmd_holders, &cmd_run, NULL
+	&cmd_serve, &cmd_list, &cmd_holders, &cmd_revoke, &cmd_run, NULL
 };
 
 static const struct command *current;
@@ -83,6 +84,24 @@ int cmd_getopt(int argc, char **argv, const char *shorts,
 		cmd_usage("unknown option '%s'", argv[optind - 1]);
 	}
 	return opt;
+}
+
+uint32_t cmd_number_arg(const char *text, int base, const char *what)
+{
+	unsigned long long value;
+	char *end;
+
+	value = strtoull(text, &end, base);
+	if (*text < '0' || *text > '9' || *end || value >= UINT32_MAX)
+		cmd_usage("'%s' is not %s", text, what);
+	return value;
+}
+
+uid_t cmd_user_arg(const char *text)
+{
+	struct passwd *user = getpwnam(text);
+
+	return user ? user->pw_uid : cmd_number_arg(text, 10, "a user");
 }
 
 static int overview(void)

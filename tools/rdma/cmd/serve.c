@@ -2,18 +2,20 @@
 #include <errno.h>
 #include <grp.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <time.h>
 #include <unistd.h>
 #include <rdma-share/pool.h>
 
+#include "../pool/pool.h"
+#include "census.h"
 #include "cmd.h"
 #include "size.h"
 
@@ -36,17 +38,6 @@ static uint64_t size_arg(const char *text)
 	if (!size_parse(text, &size))
 		cmd_usage("'%s' is not a size like 4096, 64M, 1.5G or 1GiB", text);
 	return size;
-}
-
-static uint32_t number_arg(const char *text, int base, const char *what)
-{
-	unsigned long long value;
-	char *end;
-
-	value = strtoull(text, &end, base);
-	if (*text < '0' || *text > '9' || *end || value >= UINT32_MAX)
-		cmd_usage("'%s' is not %s", text, what);
-	return value;
 }
 
 static void slice_arg(char *text, struct rdma_share_serve_attr *attr)
@@ -77,6 +68,7 @@ static void parse(struct serve *serve, int argc, char **argv)
 		{ "mode", required_argument, NULL, 'M' },
 		{ "read-only", no_argument, NULL, 'R' },
 		{ "slice", required_argument, NULL, 'S' },
+		{ "no-mapping", no_argument, NULL, 'U' },
 		{ "relaxed-ordering", no_argument, NULL, 'X' },
 		{ "fallback", no_argument, NULL, 'B' },
 		{ "progress", no_argument, NULL, 'P' },
@@ -84,7 +76,6 @@ static void parse(struct serve *serve, int argc, char **argv)
 		{}
 	};
 	struct rdma_share_serve_attr *attr = &serve->attr;
-	struct passwd *user;
 	struct group *group;
 	int opt;
 
@@ -108,21 +99,20 @@ static void parse(struct serve *serve, int argc, char **argv)
 			attr->flags |= RDMA_SHARE_SERVE_HUGEPAGES;
 			break;
 		case 'N':
-			attr->numa_node = number_arg(optarg, 10, "a NUMA node's number");
+			attr->numa_node = cmd_number_arg(optarg, 10, "a NUMA node's number");
 			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_NUMA_NODE;
 			break;
 		case 'O':
-			user = getpwnam(optarg);
-			attr->owner = user ? user->pw_uid : number_arg(optarg, 10, "a user");
+			attr->owner = cmd_user_arg(optarg);
 			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_OWNER;
 			break;
 		case 'G':
 			group = getgrnam(optarg);
-			attr->group = group ? group->gr_gid : number_arg(optarg, 10, "a group");
+			attr->group = group ? group->gr_gid : cmd_number_arg(optarg, 10, "a group");
 			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_GROUP;
 			break;
 		case 'M':
-			attr->mode = number_arg(optarg, 8, "an octal mode like 660");
+			attr->mode = cmd_number_arg(optarg, 8, "an octal mode like 660");
 			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_MODE;
 			break;
 		case 'R':
@@ -130,6 +120,9 @@ static void parse(struct serve *serve, int argc, char **argv)
 			break;
 		case 'S':
 			slice_arg(optarg, attr);
+			break;
+		case 'U':
+			attr->flags |= RDMA_SHARE_SERVE_NO_MAPPING;
 			break;
 		case 'X':
 			attr->flags |= RDMA_SHARE_SERVE_RELAXED_ORDERING;
@@ -245,6 +238,34 @@ static void announce(const struct serve *serve, const struct rdma_share_pool *po
 	sd_notifyf(0, "READY=1\nSTATUS=%s", text);
 }
 
+/* Neither a slice nor revoking it means much to one who can open the file. */
+static void warn_of_open_file(const struct rdma_share_serve_attr *attr, struct rdma_share_pool *pool)
+{
+	bool owner = attr->comp_mask & RDMA_SHARE_SERVE_ATTR_OWNER;
+	struct stat st;
+
+	if (!(attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE) ||
+	    fstat(to_pool(pool)->offer.fds[POOL_FD_FILE], &st) || !st.st_nlink)
+		return;
+	if (st.st_mode & 0044)
+		cmd_note("warning: the pool's file has mode %03o, so a client may be able to read beyond its slice; chmod it to 600",
+			 st.st_mode & 0777);
+	else if (owner && attr->owner == st.st_uid)
+		cmd_note("warning: the slice's user owns the pool's file, and can read all of it");
+}
+
+static noreturn void fail_to_serve(void)
+{
+	bool no_memory = errno == ENOMEM;
+	char *why = strdupa(rdma_share_last_error());
+	const char *strays = no_memory ? census_strays() : "";
+
+	if (*strays)
+		cmd_die("%s; pools that are no longer served are still held by process %s: end those, or use 'rdma-share revoke'",
+			why, strays);
+	cmd_die("%s", why);
+}
+
 static int run(struct rdma_share_server *server, int signal_fd)
 {
 	struct pollfd fds[] = {
@@ -282,7 +303,8 @@ static int serve_main(int argc, char **argv)
 	if (serve.mid_line)
 		fputc('\n', stderr);
 	if (!server)
-		cmd_die("%s", rdma_share_last_error());
+		fail_to_serve();
+	warn_of_open_file(&serve.attr, rdma_share_server_pool(server));
 	update_fd_store(server);
 	announce(&serve, rdma_share_server_pool(server));
 
@@ -310,6 +332,7 @@ const struct command cmd_serve = {
 	"      --mode MODE        the socket's mode (600, or 660 with --group)\n"
 	"      --read-only        clients can only read\n"
 	"      --slice OFF:LEN    clients get only these bytes\n"
+	"      --no-mapping       those clients get no mapping, which cannot be revoked\n"
 	"      --fallback         if the kernel cannot share, serve the memory alone\n"
 	"      --progress         show progress at once, not after a second\n",
 	.main = serve_main,

@@ -14,11 +14,13 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <rdma-share/verbs.h>
 
 #include "clients.h"
 #include "error.h"
 #include "fd.h"
 #include "pool.h"
+#include "tag.h"
 
 #define BATCH			64
 #define MAX_UNREAD		4096
@@ -98,17 +100,35 @@ static bool could_write(int file, uid_t uid)
 	       (st.st_mode & 0022);
 }
 
+static int new_grant(const struct pool_clients *clients, const struct pool_offer *offer, uid_t uid)
+{
+	const struct rdma_share_range range = { offer->msg.offset, offer->msg.length,
+						offer->msg.access };
+	uint64_t mapped = offer->fds[POOL_FD_FILE] < 0 ? 0 : POOL_TAG_MAPPED;
+
+	return rdma_share_grant_mr_tag(clients->mr, &range, clients->tag | mapped | uid);
+}
+
 static int send_offer(struct pool_clients *clients, struct pool_client *client,
 		      struct pool_offer offer)
 {
 	struct epoll_event event = { .events = EPOLLOUT | EPOLLET, .data.ptr = client };
 	socklen_t len = sizeof(client->cred);
+	scoped_fd grant = -1;
 
 	if (getsockopt(client->sock, SOL_SOCKET, SO_PEERCRED, &client->cred, &len) ||
 	    !within_ration(clients, &client->cred))
 		return -1;
 	if (!pool_writable(&offer.msg) && could_write(offer.fds[POOL_FD_FILE], client->cred.uid))
 		offer.fds[POOL_FD_FILE] = -1;
+	if (clients->mr) {
+		grant = new_grant(clients, &offer, client->cred.uid);
+		/* If the device has gone, the offer's own grant is dead, and tells the client so. */
+		if (grant >= 0)
+			offer.fds[POOL_FD_EXPORT] = grant;
+		else if (errno != EIO)
+			return -1;
+	}
 	if (pool_offer_send(client->sock, &offer) ||
 	    epoll_ctl(clients->epoll_fd, EPOLL_CTL_ADD, client->sock, &event))
 		return -1;

@@ -13,6 +13,9 @@ struct pool_clients {
 	LIST_HEAD(, pool_client) unread;
 	unsigned int count;
 	unsigned int budget;
+	/* If this is set, each client gets a grant of its own, with the offer's tag. */
+	struct ibv_mr *mr;
+	uint64_t tag;
 };
 
 int pool_clients_open(struct pool_clients *clients, int listener);

@@ -64,6 +64,13 @@ int rdma_share_leave(struct rdma_share_pool *pub)
 	return 0;
 }
 
+int rdma_share_pool_fd(struct rdma_share_pool *pub)
+{
+	int fd = to_pool(pub)->offer.fds[POOL_FD_EXPORT];
+
+	return fd >= 0 ? fd : pool_fail(EOPNOTSUPP, "a private registration has no fd to wait on");
+}
+
 static struct ibv_device *pick_device(struct ibv_device **list, int count, const char *name)
 {
 	char names[256] = "";

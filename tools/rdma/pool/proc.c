@@ -98,8 +98,9 @@ int proc_each_hold(const struct proc_fd *fd,
 	if (!file)
 		return 0;
 	while (!ret && fgets(line, sizeof(line), file)) {
+		hold.revoked = !strncmp(line, "rdma-revoked:", strlen("rdma-revoked:"));
 		if (sscanf(line, "rdma-device: %63[^\n]", hold.device) == 1 ||
-		    strncmp(line, "rdma-mr:", strlen("rdma-mr:")))
+		    (!hold.revoked && strncmp(line, "rdma-mr:", strlen("rdma-mr:"))))
 			continue;
 		hold.mrn = field(line, "", "mrn");
 		hold.pdn = field(line, "", "pdn");
@@ -107,6 +108,7 @@ int proc_each_hold(const struct proc_fd *fd,
 		hold.mr = range_field(line, "");
 		hold.grant = range_field(line, "grant-");
 		hold.view = range_field(line, "view-");
+		hold.tag = field(line, "grant-", "tag");
 		hold.is_handle = find_field(line, "", "handle");
 		ret = visit(&hold, arg);
 	}

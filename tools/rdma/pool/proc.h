@@ -19,7 +19,7 @@ struct proc_range {
 	uint32_t access;
 };
 
-/* One "rdma-mr:" line of fdinfo. */
+/* One "rdma-mr:" line of fdinfo, or an "rdma-revoked:" one, which has no @mr or @pdn. */
 struct proc_hold {
 	char device[64];
 	uint32_t mrn;
@@ -28,7 +28,9 @@ struct proc_hold {
 	struct proc_range mr;
 	struct proc_range grant;
 	struct proc_range view;
+	uint64_t tag;
 	bool is_handle;
+	bool revoked;
 };
 
 struct proc_fd {

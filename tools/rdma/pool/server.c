@@ -8,8 +8,9 @@
 #include "error.h"
 #include "fd.h"
 #include "provide.h"
+#include "tag.h"
 
-#define KNOWN_FLAGS	(2 * RDMA_SHARE_SERVE_RELAXED_ORDERING - 1)
+#define KNOWN_FLAGS	(2 * RDMA_SHARE_SERVE_NO_MAPPING - 1)
 #define KNOWN_MASK	(2 * RDMA_SHARE_SERVE_ATTR_SLICE - 1)
 
 struct rdma_share_server {
@@ -54,6 +55,8 @@ static int check_attr(const struct rdma_share_serve_attr *attr)
 		why = "the mode has more than permission bits; use one like 660";
 	else if ((attr->flags & RDMA_SHARE_SERVE_FALLBACK) && is_restricted(attr))
 		why = "only the kernel can enforce --read-only and --slice; drop --fallback";
+	else if ((attr->flags & RDMA_SHARE_SERVE_NO_MAPPING) && !is_restricted(attr))
+		why = "a full offer always has its mapping; add --read-only or --slice to --no-mapping";
 	else if (attr->pool && (attr->size || attr->file || attr->context || attr->device ||
 				(attr->flags & RDMA_SHARE_SERVE_HUGEPAGES) ||
 				(attr->flags & RDMA_SHARE_SERVE_RELAXED_ORDERING) ||
@@ -96,13 +99,25 @@ static int restrict_offer(struct pool_offer *offer, struct pool *pool,
 		return pool_fail(errno, "cannot restrict the pool: %s", rdma_share_strerror(errno));
 
 	/* No fd is limited to part of a file. */
-	if (grant.length != pool->pub.length)
+	if (grant.length != pool->pub.length || (attr->flags & RDMA_SHARE_SERVE_NO_MAPPING))
 		return 0;
 	offer->fds[POOL_FD_FILE] = pool_reopen(file, pool_open_mode(&offer->msg));
 	/* Another user's pool cannot be reopened, and is offered with no mapping. */
 	if (offer->fds[POOL_FD_FILE] < 0 && errno != EACCES)
 		return pool_fail(errno, "cannot reopen the pool's file: %m");
 	return 0;
+}
+
+/* On a kernel that cannot revoke, all clients get the offer's one grant. */
+static void grant_each_client(struct rdma_share_server *server)
+{
+	struct rdma_share_pool *pub = &server->pool->pub;
+	uint64_t caps;
+
+	if (rdma_share_query(pub->context, &caps) || !(caps & RDMA_SHARE_CAP_REVOKE))
+		return;
+	server->clients.mr = pub->mr;
+	server->clients.tag = pool_offer_tag(server->claim.dir, server->claim.name);
 }
 
 static int start(struct rdma_share_server *server, const char *name,
@@ -118,6 +133,8 @@ static int start(struct rdma_share_server *server, const char *name,
 	server->offer = is_restricted(attr) ? &server->restricted : &server->pool->offer;
 	if (is_restricted(attr) && restrict_offer(&server->restricted, server->pool, attr))
 		return -1;
+	if (is_restricted(attr))
+		grant_each_client(server);
 	return pool_clients_open(&server->clients, server->claim.sock) ?:
 	       pool_claim_publish(&server->claim);
 }

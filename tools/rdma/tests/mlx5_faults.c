@@ -83,6 +83,25 @@ static void view_that_cannot_be_destroyed_still_works(void)
 	CHECK(!MODEL_GET(entries_in_use));
 }
 
+static void revoking_can_be_tried_again_and_frees_the_index(void)
+{
+	struct shared s = share(new_memory(SIZE, 0), SIZE, ACCESS_RW);
+	int grant = rdma_share_grant_mr(s.mr, &(struct rdma_share_range){ 0, SIZE, ACCESS_RW });
+	struct ibv_mr *first = rdma_share_view_mr(s.other, grant, NULL, NULL, NULL);
+	struct ibv_mr *second = rdma_share_view_mr(s.other, grant, NULL, NULL, NULL), *heir;
+
+	MODEL_SET(fail_nth, 1);
+	CHECK_ERRNO(rdma_share_revoke_fd(s.mr, grant) != -1, EIO);
+	CHECK(!try_once(IBV_WR_RDMA_READ, first, 0) && try_once(IBV_WR_RDMA_READ, second, 0));
+	CHECK_ERRNO(rdma_share_view_mr(s.other, grant, NULL, NULL, NULL), EKEYREVOKED);
+	CHECK(rdma_share_revoke_fd(s.mr, grant) == 1);
+
+	heir = view(&s, s.other, 0, SIZE, ACCESS_RW, 0);
+	CHECK(heir->rkey >> 8 == first->rkey >> 8 && try_once(IBV_WR_RDMA_READ, first, 0));
+	CHECK(!GROWTH(commands, CHECK(!ibv_dereg_mr(first) && !ibv_dereg_mr(second))));
+	CHECK(!try_once(IBV_WR_RDMA_READ, heir, 0));
+}
+
 static void full_table_refuses_views_but_not_imports(void)
 {
 	struct shared s = share(new_memory(SIZE, 0), SIZE, ACCESS_RW);
@@ -128,6 +147,7 @@ int main(int argc, char **argv)
 	static const struct tap_case cases[] = {
 		TAP_CASE(each_failed_command_unwinds),
 		TAP_CASE(view_that_cannot_be_destroyed_still_works),
+		TAP_CASE(revoking_can_be_tried_again_and_frees_the_index),
 		TAP_CASE(full_table_refuses_views_but_not_imports),
 		TAP_CASE(device_that_registers_anew_frees_all_that_was_shared),
 		{}

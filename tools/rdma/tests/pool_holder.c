@@ -3,9 +3,12 @@
  * pool_holder NAME: join, count this visit in the pool's first byte, and fork.
  * pool_holder -u: share a region that has no name, and fork.
  *
- * Prints "RKEY VISITS CHILD" and stays until it is killed, as does the child.
+ * Prints "RKEY VISITS CHILD" and stays until it is killed, as does the child. With
+ * WHEN_REVOKED=FILE in the environment, it makes that file when it is told so.
  */
 #include <err.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -28,7 +31,8 @@ static struct ibv_mr *share_unnamed(void)
 
 int main(int argc, char **argv)
 {
-	struct rdma_share_pool *pool;
+	const char *flag = getenv("WHEN_REVOKED");
+	struct rdma_share_pool *pool = NULL;
 	struct ibv_mr *mr;
 	int visits = 0;
 	pid_t child;
@@ -52,5 +56,10 @@ int main(int argc, char **argv)
 		dprintf(STDOUT_FILENO, "%u %d %d\n", mr->rkey, visits, child);
 	else
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (child && flag) {
+		struct pollfd end = { .fd = rdma_share_pool_fd(pool) };
+
+		CHECK(poll(&end, 1, -1) == 1 && end.revents == POLLHUP && creat(flag, 0644) >= 0);
+	}
 	return pause();
 }

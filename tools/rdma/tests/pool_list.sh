@@ -24,7 +24,7 @@ set_up()
 
 list_gives_device_size_keys_and_user()
 {
-	same "[[\"part\",\"siw0\",4096,8192,\"ro\",$key,4101,6],[\"whole\",\"siw0\",0,1048576,\"rw\",$key,4101,6]]" \
+	same "[[\"part\",\"siw0\",4096,8192,\"ro\",null,4101,6],[\"whole\",\"siw0\",0,1048576,\"rw\",$key,4101,6]]" \
 		"$(json 'map([.name, .device, .offset, .size, .access, .rkey, .uid, (.holders | length)])' \
 			rdma-share list)" &&
 		matches "whole +serving +siw0 +[0-9]+ +1MiB +rw +0x[0-9a-f]+ +$(printf %#x "$key") +4101 +6" \
@@ -40,7 +40,7 @@ holders_include_forked_children()
 		"$writer" 0 rw 1 0 "$writer_child" 0 rw 1 0
 	same "[${want%,}]" \
 		"$(json '.holders | map([.pid, .uid, .access, .handles, .views])' rdma-share holders whole)" &&
-		matches "$writer_child root +rw +1 +1 +0 a \"holder\"\\?" "$(rdma-share holders whole)"
+		matches "$writer_child root +rw +1 +1 +0 +0B? +1MiB +no a \"holder\"\\?" "$(rdma-share holders whole)"
 }
 
 a_restricted_user_sees_no_keys()

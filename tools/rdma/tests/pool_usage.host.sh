@@ -62,7 +62,7 @@ the_unit_is_accepted()
 
 check "sizes" "$build/tests/pool_size"
 check "help" matches "serve.*list.*holders.*run" "$(rdma-share --help)"
-for command in serve list holders run; do
+for command in serve list holders revoke run; do
 	check "options of $command" options_are_documented_and_completed $command
 done
 check "pool names are completed" pool_names_are_completed

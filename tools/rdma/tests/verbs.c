@@ -124,6 +124,20 @@ static void mapped_view_is_only_of_the_same_pages(void)
 	CHECK_ERRNO(rdma_share_view_mapping(pd, fd, NULL, other), EFAULT);
 }
 
+static void grants_are_revoked_by_fd_and_by_tag(void)
+{
+	struct ibv_mr *mr = new_mr(rdma_share_alloc_pd(context));
+	struct rdma_share_range range = { 0, SIZE, ACCESS };
+	int plain = rdma_share_grant_mr(mr, &range);
+	int odd = rdma_share_grant_mr_tag(mr, &range, 5), even = rdma_share_grant_mr_tag(mr, &range, 4);
+
+	CHECK(rdma_share_revoke_tag(mr, 1, 1) == 1 && rdma_share_revoke_fd(mr, odd) == 0);
+	CHECK(rdma_share_revoke_fd(mr, plain) == 1);
+	CHECK_ERRNO(rdma_share_view_mr(mr->pd, plain, NULL, NULL, NULL), EKEYREVOKED);
+	CHECK(rdma_share_view_mr(mr->pd, even, NULL, NULL, NULL));
+	CHECK_ERRNO(rdma_share_revoke_id(context, UINT32_MAX, 0, 0) != -1, ENOENT);
+}
+
 static void query_knows_a_kernel_from_before_the_query(void)
 {
 	hide_query = true;
@@ -159,6 +173,7 @@ int main(int argc, char **argv)
 		TAP_CASE(missing_grant_is_refused),
 		TAP_CASE(import_by_handle_keeps_no_fd),
 		TAP_CASE(import_by_handle_names_a_bad_source),
+		TAP_CASE(grants_are_revoked_by_fd_and_by_tag),
 		TAP_CASE(query_reports_imports_and_views),
 		TAP_CASE(mapped_view_is_only_of_the_same_pages),
 		TAP_CASE(query_knows_a_kernel_from_before_the_query),

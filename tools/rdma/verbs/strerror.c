@@ -32,6 +32,8 @@ const char *rdma_share_strerror(int err)
 		return "the range is not all in shared mappings that allow that access";
 	case ESTALE:
 		return "other pages than the MR's are mapped there";
+	case EKEYREVOKED:
+		return "the grant was revoked";
 	case EIO:
 		return "the RDMA device was removed";
 	default:

@@ -155,7 +155,7 @@ static int export_pd(struct ibv_context *context, int cmd_fd, uint32_t handle)
 }
 
 static int export_mr(struct ibv_context *context, int cmd_fd, uint32_t handle,
-		     const struct ib_uverbs_share_range *grant)
+		     const struct ib_uverbs_share_range *grant, uint64_t tag)
 {
 	union uverbs_req req;
 	int32_t fd = -1;
@@ -167,6 +167,8 @@ static int export_mr(struct ibv_context *context, int cmd_fd, uint32_t handle,
 	if (grant)
 		uverbs_req_in(&req, UVERBS_ATTR_MR_EXPORT_GRANT, grant,
 			      sizeof(*grant));
+	if (tag)
+		uverbs_req_in(&req, UVERBS_ATTR_MR_EXPORT_TAG, &tag, sizeof(tag));
 	return uverbs_req_call(&req, cmd_fd) ? -1 : fd;
 }
 
@@ -177,10 +179,16 @@ int rdma_share_export_pd(struct ibv_pd *pd)
 
 int rdma_share_export_mr(struct ibv_mr *mr)
 {
-	return export_mr(mr->context, mr->context->cmd_fd, mr->handle, NULL);
+	return export_mr(mr->context, mr->context->cmd_fd, mr->handle, NULL, 0);
 }
 
 int rdma_share_grant_mr(struct ibv_mr *mr, const struct rdma_share_range *grant)
+{
+	return rdma_share_grant_mr_tag(mr, grant, 0);
+}
+
+int rdma_share_grant_mr_tag(struct ibv_mr *mr,
+			    const struct rdma_share_range *grant, uint64_t tag)
 {
 	struct ib_uverbs_share_range abi;
 
@@ -190,7 +198,55 @@ int rdma_share_grant_mr(struct ibv_mr *mr, const struct rdma_share_range *grant)
 		return -1;
 	}
 	abi = range_to_abi(grant);
-	return export_mr(mr->context, mr->context->cmd_fd, mr->handle, &abi);
+	return export_mr(mr->context, mr->context->cmd_fd, mr->handle, &abi, tag);
+}
+
+/* @match is NULL if @req names the grant. */
+static int revoke_grants(struct ibv_context *context, union uverbs_req *req,
+			 const struct ib_uverbs_share_match *match)
+{
+	uint32_t count;
+
+	if (match)
+		uverbs_req_in(req, UVERBS_ATTR_MR_REVOKE_MATCH, match,
+			      sizeof(*match));
+	uverbs_req_out(req, UVERBS_ATTR_MR_REVOKE_RESP_COUNT, &count,
+		       sizeof(count));
+	return uverbs_req_call(req, context->cmd_fd) ?: (int)count;
+}
+
+int rdma_share_revoke_fd(struct ibv_mr *mr, int fd)
+{
+	union uverbs_req req;
+
+	if (!begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
+		return -1;
+	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, mr->handle);
+	uverbs_req_fd(&req, UVERBS_ATTR_MR_REVOKE_FD, fd);
+	return revoke_grants(mr->context, &req, NULL);
+}
+
+int rdma_share_revoke_tag(struct ibv_mr *mr, uint64_t tag, uint64_t mask)
+{
+	const struct ib_uverbs_share_match match = { tag, mask };
+	union uverbs_req req;
+
+	if (!begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
+		return -1;
+	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, mr->handle);
+	return revoke_grants(mr->context, &req, &match);
+}
+
+int rdma_share_revoke_id(struct ibv_context *context, uint32_t mrn,
+			 uint64_t tag, uint64_t mask)
+{
+	const struct ib_uverbs_share_match match = { tag, mask };
+	union uverbs_req req;
+
+	if (!begin(&req, context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
+		return -1;
+	uverbs_req_in(&req, UVERBS_ATTR_MR_REVOKE_MR_ID, &mrn, sizeof(mrn));
+	return revoke_grants(context, &req, &match);
 }
 
 struct ibv_pd *rdma_share_import_pd(struct ibv_context *context, int fd)
@@ -302,7 +358,7 @@ struct ibv_mr *rdma_share_import_mr_handle(struct ibv_pd *pd, int cmd_fd,
 					   uint32_t handle,
 					   struct rdma_share_mr_info *info)
 {
-	int fd = export_mr(pd->context, cmd_fd, handle, NULL);
+	int fd = export_mr(pd->context, cmd_fd, handle, NULL, 0);
 	struct ibv_mr *mr;
 
 	if (fd < 0)

@@ -35,20 +35,34 @@ static inline void siw_mem_fence(struct siw_mem *mem)
 	wait_for_completion(&mem->copies_done);
 }
 
-static inline void siw_sgl_copy_end(struct siw_wqe *wqe, int count)
+/*
+ * The shared memory that a sender has begun to copy from. It cannot look at its
+ * WQE again to end that, as another sender may have finished the WQE meanwhile.
+ */
+struct siw_sgl_copy {
+	struct siw_mem *mem[SIW_MAX_SGE];
+	int count;
+};
+
+static inline void siw_sgl_copy_end(struct siw_sgl_copy *copy)
 {
-	while (count--)
-		if (wqe->mem[count])
-			siw_copy_end(wqe->mem[count]);
+	while (copy->count)
+		siw_copy_end(copy->mem[--copy->count]);
 }
 
-static inline bool siw_sgl_copy_begin(struct siw_wqe *wqe)
+static inline bool siw_sgl_copy_begin(struct siw_sgl_copy *copy, const struct siw_wqe *wqe)
 {
+	copy->count = 0;
 	for (int i = 0; i < SIW_MAX_SGE; i++) {
-		if (wqe->mem[i] && !siw_copy_begin(wqe->mem[i])) {
-			siw_sgl_copy_end(wqe, i);
+		struct siw_mem *mem = READ_ONCE(wqe->mem[i]);
+
+		if (!mem || !mem->is_shared)
+			continue;
+		if (!siw_copy_begin(mem)) {
+			siw_sgl_copy_end(copy);
 			return false;
 		}
+		copy->mem[copy->count++] = mem;
 	}
 	return true;
 }

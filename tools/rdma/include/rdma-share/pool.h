@@ -59,6 +59,8 @@ struct rdma_share_pool *rdma_share_join(const char *name,
 					const struct rdma_share_join_attr *attr);
 /* On EBUSY, destroy what you made in pool->pd and call it again. */
 int rdma_share_leave(struct rdma_share_pool *pool);
+/* Polls POLLHUP once the client is revoked or the device has gone. It stays the pool's. */
+int rdma_share_pool_fd(struct rdma_share_pool *pool);
 
 /* The address in work requests of the byte that @ptr points to. */
 static inline uint64_t rdma_share_iova(const struct rdma_share_pool *pool,
@@ -74,6 +76,8 @@ enum rdma_share_serve_flags {
 	RDMA_SHARE_SERVE_FALLBACK = 1 << 2,
 	/* Give the pool, and the views of all who join it, IBV_ACCESS_RELAXED_ORDERING. */
 	RDMA_SHARE_SERVE_RELAXED_ORDERING = 1 << 3,
+	/* Give the clients of a restricted offer no mapping, which could not be revoked. */
+	RDMA_SHARE_SERVE_NO_MAPPING = 1 << 4,
 };
 
 enum rdma_share_serve_attr_mask {

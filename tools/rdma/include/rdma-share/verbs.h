@@ -40,6 +40,7 @@ enum rdma_share_caps {
 	RDMA_SHARE_CAP_IMPORT = 1 << 0,
 	RDMA_SHARE_CAP_VIEW = 1 << 1,
 	RDMA_SHARE_CAP_MAPPED_VIEW = 1 << 2,
+	RDMA_SHARE_CAP_REVOKE = 1 << 3,
 };
 
 /* Ask what the device can share, allocating nothing. *@caps may be 0. */
@@ -53,6 +54,18 @@ int rdma_share_export_pd(struct ibv_pd *pd);
 int rdma_share_export_mr(struct ibv_mr *mr);
 /* The fd yields only views within @grant. */
 int rdma_share_grant_mr(struct ibv_mr *mr, const struct rdma_share_range *grant);
+/* The same, with a tag to revoke it by. A plain grant has 0. */
+int rdma_share_grant_mr_tag(struct ibv_mr *mr,
+			    const struct rdma_share_range *grant, uint64_t tag);
+
+/*
+ * Revoke the grant @fd, or each whose tag has @tag in the bits of @mask. Each
+ * returns how many it revoked. @mrn is the MR's id in "rdma resource".
+ */
+int rdma_share_revoke_fd(struct ibv_mr *mr, int fd);
+int rdma_share_revoke_tag(struct ibv_mr *mr, uint64_t tag, uint64_t mask);
+int rdma_share_revoke_id(struct ibv_context *context, uint32_t mrn,
+			 uint64_t tag, uint64_t mask);
 
 /* An MR's export fd also gives its PD. @info may be NULL. */
 struct ibv_pd *rdma_share_import_pd(struct ibv_context *context, int fd);

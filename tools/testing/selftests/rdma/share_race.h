@@ -229,7 +229,7 @@ static const struct race against_last_release = {
 	.settle = both_succeed,
 };
 
-static int settle_first_exports(int fd, int granted)
+static inline int settle_first_exports(int fd, int granted)
 {
 	return CHECK(fd >= 0 && granted >= 0) ?:
 	       TRY(close(fd)) ?:
@@ -238,7 +238,7 @@ static int settle_first_exports(int fd, int granted)
 }
 
 /* Replaces the first side's PD with one that only its handle holds. */
-static int prepare_lone_pd(void)
+static inline int prepare_lone_pd(void)
 {
 	t.pd[0] = raw_alloc_shareable_pd(&t.ctx[0]);
 	return t.pd[0];
@@ -249,7 +249,7 @@ static int dealloc_pd(void)
 	return release(&t.ctx[0], t.pd[0], &as_pd);
 }
 
-static int settle_child(int child, int deallocated)
+static inline int settle_child(int child, int deallocated)
 {
 	if (child < 0)
 		return CHECK((child == -ENOENT || child == -EBUSY) && !deallocated) ?:
@@ -415,8 +415,8 @@ static int read_byte(int fd)
 }
 
 /* Each importer adds @new_mrs keys to the device. */
-static void kill_importers(struct __test_metadata *_metadata, struct _test_data_race *self,
-			   int new_mrs)
+static inline void kill_importers(struct __test_metadata *_metadata, struct _test_data_race *self,
+				  int new_mrs)
 {
 	int ready[2], gate[2], status;
 	struct usage held;

@@ -8,14 +8,12 @@
 #include "rig.h"
 #include "share_fixture.h"
 
-#define TAG 0x1200000034ULL
-
 /**
  * struct tenancy - A grant of all of a pool
  * @owner: Has registered the pool
  * @ctx: The owner's context
  * @mr: The owner's handle in that
- * @fd: The grant, which has TAG
+ * @fd: The grant
  * @rig: The tenant and its peer
  * @pages: In the pool
  */
@@ -39,10 +37,13 @@ static inline int view_of(struct region *r, struct ibv_pd *pd, int fd, char *byt
 
 static inline int new_grant(const struct tenancy *t, uint64_t tag)
 {
-	return raw_tagged_grant_mr(&t->ctx, t->mr, RANGE(0, t->pages * PAGE, ACCESS_RW), tag);
+	const struct ib_uverbs_share_range *all = RANGE(0, t->pages * PAGE, ACCESS_RW);
+
+	return tag ? raw_tagged_grant_mr(&t->ctx, t->mr, all, tag) :
+		     raw_grant_mr(&t->ctx, t->mr, all);
 }
 
-static inline int tenancy_open(struct tenancy *t, const struct dev *dev, size_t size)
+static inline int tenancy_open(struct tenancy *t, const struct dev *dev, size_t size, uint64_t tag)
 {
 	char *pool = mem_map(size, 0, NULL);
 	int ret = TRY(holder_spawn(&t->owner, dev)) ?:
@@ -55,7 +56,7 @@ static inline int tenancy_open(struct tenancy *t, const struct dev *dev, size_t 
 	t->ctx = (struct raw){ holder_context_fd(&t->owner), dev->driver_id };
 	t->mr = t->owner.copy.handle;
 	t->pages = size / PAGE;
-	t->fd = new_grant(t, TAG);
+	t->fd = new_grant(t, tag);
 	return TRY(view_of(&t->rig.own, ibv_alloc_pd(t->rig.context), t->fd, pool));
 }
 

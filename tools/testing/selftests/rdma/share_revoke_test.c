@@ -5,6 +5,7 @@
 
 #include "share_revoke.h"
 
+#define TAG 0x1200000034ULL
 /* Enough for the 8 bits of a key that are not its index to wrap twice */
 #define NEW_KEYS 600
 
@@ -19,7 +20,7 @@ ALL_VARIANTS(revoke);
 FIXTURE_SETUP(revoke)
 {
 	TARGET_SETUP();
-	ASSERT_EQ(0, tenancy_open(&self->t, DEV, POOL_SIZE));
+	ASSERT_EQ(0, tenancy_open(&self->t, DEV, POOL_SIZE, TAG));
 }
 
 FIXTURE_TEARDOWN_PARENT(revoke)
@@ -163,7 +164,7 @@ TEST_F(revoke, refusals_revoke_nothing)
 	struct tenancy *t = &self->t;
 	const struct raw *tenant = RAW(t->rig.context), *ctx = &t->ctx;
 	uint32_t id = fdinfo_number(t->fd, "mrn=");
-	int other = raw_reg_mr(ctx, t->owner.pd_handle, t->rig.pool, 1, 0, 0, NULL);
+	struct region other;
 
 	EXPECT_EQ(-EPERM, raw_revoke_fd(tenant, t->rig.own.mr->handle, t->fd));
 	EXPECT_EQ(-EPERM, raw_revoke_fd(tenant, t->rig.peer.mr->handle, t->fd));
@@ -178,8 +179,8 @@ TEST_F(revoke, refusals_revoke_nothing)
 	EXPECT_EQ(-EINVAL, raw_revoke(ctx, &t->mr, NULL, &t->fd, ANY_TAG));
 	EXPECT_EQ(-EINVAL, raw_revoke_match(ctx, t->mr, MATCH(TAG, 0xff)));
 	EXPECT_EQ(-EINVAL, raw_revoke_fd(ctx, t->mr, holder_export(&t->owner)));
-	ASSERT_LE(0, other);
-	EXPECT_EQ(-EINVAL, raw_revoke_fd(ctx, other, t->fd));
+	ASSERT_EQ(0, reg(&other, share_alloc_pd(t->rig.context), t->rig.pool, 1, 0));
+	EXPECT_EQ(-EINVAL, raw_revoke_fd(tenant, other.mr->handle, t->fd));
 	EXPECT_EQ(-EINVAL, raw_tagged_grant_mr(ctx, t->mr, NULL, TAG));
 	EXPECT_TRUE(peer_reads(&t->rig, &t->rig.own, 0));
 }

@@ -39,7 +39,7 @@ static int open_iwarp(struct stall *s, const struct dev *dev, size_t size)
 	struct rig *rig = &s->t.rig;
 
 	s->size = size;
-	return TRY(tenancy_open(&s->t, dev, size)) ?:
+	return TRY(tenancy_open(&s->t, dev, size, 0)) ?:
 	       TRY(conn_open(&rig->near, rig->own.mr->pd)) ?:
 	       TRY(mpa_connect(&s->peer, &rig->near));
 }
@@ -171,7 +171,7 @@ TEST_F(roce, write_into_the_view)
 {
 	struct rig *rig = &self->s.t.rig;
 
-	ASSERT_EQ(0, tenancy_open(&self->s.t, DEV, POOL_SIZE));
+	ASSERT_EQ(0, tenancy_open(&self->s.t, DEV, POOL_SIZE, 0));
 	stall_on_last_packet(_metadata, &self->s, &rig->far, &rig->peer, &rig->own);
 	ASSERT_EQ(0, conn_post_recv(&rig->near, (struct ibv_sge){}));
 	EXPECT_LT(IBV_WC_SUCCESS, conn_wait(&rig->far, NULL));
@@ -182,7 +182,7 @@ TEST_F(roce, write_from_the_view)
 {
 	struct rig *rig = &self->s.t.rig;
 
-	ASSERT_EQ(0, tenancy_open(&self->s.t, DEV, POOL_SIZE));
+	ASSERT_EQ(0, tenancy_open(&self->s.t, DEV, POOL_SIZE, 0));
 	stall_on_last_packet(_metadata, &self->s, &rig->near, &rig->own, &rig->peer);
 	ASSERT_EQ(0, conn_post_recv(&rig->far, sge(&rig->peer, 0, 1)));
 	ASSERT_LE(0, conn_wait(&rig->near, NULL));

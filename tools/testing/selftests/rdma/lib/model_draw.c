@@ -16,7 +16,7 @@ static const unsigned int weights[MODEL_OPS] = {
 	[MODEL_IMPORT_PD] = 6,
 	[MODEL_IMPORT_MR] = 8,
 	[MODEL_VIEW] = 9,
-	[MODEL_REVOKE] = 4,
+	[MODEL_REVOKE] = 8,
 	[MODEL_DEALLOC_PD] = 9,
 	[MODEL_DEREG_MR] = 13,
 	[MODEL_DESTROY_QP] = 3,
@@ -181,7 +181,7 @@ static bool draw_arguments(const struct model *m, struct rng *rng, struct model_
 		return c->result >= 0 && m->sent != m->received;
 	case MODEL_IMPORT_MR:
 	case MODEL_VIEW:
-		c->fd = draw_slot(rng, fds_of(m, c->proc, MODEL_MR), MODEL_FDS);
+		c->fd = draw_slot(rng, fds & ~fds_of(m, c->proc, MODEL_PD), MODEL_FDS);
 		if (c->fd < 0)
 			return false;
 		if (c->op == MODEL_VIEW)
@@ -200,7 +200,11 @@ static bool draw_arguments(const struct model *m, struct rng *rng, struct model_
 	case MODEL_REVOKE:
 		kind = MODEL_MR;
 		c->result = 0;
-		c->fd = rng_below(rng, MODEL_FDS);
+		c->fd = draw_slot(rng, fds, MODEL_FDS);
+		if (c->fd < 0)
+			return false;
+		if (!rng_one_in(rng, 3))
+			pd = m->fds[c->proc][c->fd].object;
 		c->has_match = rng_one_in(rng, 2);
 		c->match.mask = rng_below(rng, 4);
 		if (!rng_one_in(rng, CARELESS))

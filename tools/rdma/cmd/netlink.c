@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The ids and keys of MRs, as 'rdma resource show mr' gets them. */
+#include <errno.h>
+#include <libmnl/libmnl.h>
+#include <rdma/rdma_netlink.h>
+#include <string.h>
+
+#include "census.h"
+
+#define BUFFER_SIZE	8192
+#define MAX_PASSES	20
+
+struct query {
+	const char *device;
+	uint32_t index, lkey, rkey;
+	bool has_index, has_keys;
+	void (*visit)(uint32_t mrn, void *arg);
+	void *arg;
+	uint64_t digest;	/* of the ids visited */
+};
+
+static int read_device(const struct nlmsghdr *msg, void *arg)
+{
+	const struct nlattr *attr;
+	struct query *query = arg;
+	bool match = false;
+	uint32_t index = 0;
+
+	mnl_attr_for_each(attr, msg, 0) {
+		if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_DEV_INDEX)
+			index = mnl_attr_get_u32(attr);
+		if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_DEV_NAME)
+			match = !strcmp(mnl_attr_get_str(attr), query->device);
+	}
+	if (match) {
+		query->index = index;
+		query->has_index = true;
+	}
+	return MNL_CB_OK;
+}
+
+static int read_mr(const struct nlmsghdr *msg, void *arg)
+{
+	const struct nlattr *attr;
+	struct query *query = arg;
+
+	mnl_attr_for_each(attr, msg, 0) {
+		if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_RES_LKEY)
+			query->lkey = mnl_attr_get_u32(attr);
+		if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_RES_RKEY) {
+			query->rkey = mnl_attr_get_u32(attr);
+			query->has_keys = true;
+		}
+	}
+	return MNL_CB_STOP;
+}
+
+static void saw_mr(struct query *query, uint32_t mrn)
+{
+	query->digest = query->digest * UINT32_MAX + mrn + 1;
+	query->visit(mrn, query->arg);
+}
+
+static int read_mrs(const struct nlmsghdr *msg, void *arg)
+{
+	const struct nlattr *table, *entry, *attr;
+	struct query *query = arg;
+
+	mnl_attr_for_each(table, msg, 0) {
+		if (mnl_attr_get_type(table) != RDMA_NLDEV_ATTR_RES_MR)
+			continue;
+		mnl_attr_for_each_nested(entry, table)
+			mnl_attr_for_each_nested(attr, entry)
+				if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_RES_MRN)
+					saw_mr(query, mnl_attr_get_u32(attr));
+	}
+	return MNL_CB_OK;
+}
+
+static struct nlmsghdr *request(void *buffer, int command, int flags)
+{
+	struct nlmsghdr *msg = mnl_nlmsg_put_header(buffer);
+
+	msg->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command);
+	msg->nlmsg_flags = NLM_F_REQUEST | flags;
+	return msg;
+}
+
+/* The answer overwrites @msg. Returns 0, or -1 with errno set. */
+static int ask(struct mnl_socket *sock, struct nlmsghdr *msg, mnl_cb_t read, struct query *query)
+{
+	ssize_t len = mnl_socket_sendto(sock, msg, msg->nlmsg_len);
+	int ret = len < 0 ? MNL_CB_ERROR : MNL_CB_OK;
+
+	while (ret == MNL_CB_OK) {
+		len = mnl_socket_recvfrom(sock, msg, BUFFER_SIZE);
+		ret = len < 0 ? MNL_CB_ERROR : mnl_cb_run(msg, len, 0, 0, read, query);
+	}
+	return ret;
+}
+
+/* With a NULL @mrn, this asks for all of the device's. */
+static int ask_for_mr(struct query *query, const uint32_t *mrn)
+{
+	struct mnl_socket *sock = mnl_socket_open(NETLINK_RDMA);
+	uint32_t buffer[BUFFER_SIZE / sizeof(uint32_t)];
+	struct nlmsghdr *msg;
+	int ret;
+
+	if (!sock)
+		return -1;
+	ret = ask(sock, request(buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP), read_device, query);
+	if (!ret && query->has_index) {
+		msg = request(buffer, RDMA_NLDEV_CMD_RES_MR_GET, mrn ? 0 : NLM_F_DUMP);
+		mnl_attr_put_u32(msg, RDMA_NLDEV_ATTR_DEV_INDEX, query->index);
+		if (mrn)
+			mnl_attr_put_u32(msg, RDMA_NLDEV_ATTR_RES_MRN, *mrn);
+		ret = ask(sock, msg, mrn ? read_mr : read_mrs, query);
+	}
+	mnl_socket_close(sock);
+	return ret;
+}
+
+bool netlink_keys(const char *device, uint32_t mrn, uint32_t *lkey, uint32_t *rkey)
+{
+	struct query query = { .device = device };
+
+	ask_for_mr(&query, &mrn);
+	*lkey = query.lkey;
+	*rkey = query.rkey;
+	return query.has_keys;
+}
+
+/* A dump resumes by position, so it can skip an MR if an older one goes meanwhile. */
+int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), void *arg)
+{
+	uint64_t last = 0;
+
+	for (int pass = 0; pass < MAX_PASSES; pass++) {
+		struct query query = { .device = device, .visit = visit, .arg = arg };
+
+		if (ask_for_mr(&query, NULL))
+			return -1;
+		if (pass && query.digest == last)
+			return 0;
+		last = query.digest;
+	}
+	errno = EBUSY;
+	return -1;
+}
