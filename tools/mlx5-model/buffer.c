@@ -54,8 +54,10 @@ void span_copy(const struct span *to, const struct span *from)
 				target = *next++;
 			length = MIN(source.iov_len, target.iov_len);
 			memmove(target.iov_base, source.iov_base, length);
-			source = (struct iovec){ source.iov_base + length, source.iov_len - length };
-			target = (struct iovec){ target.iov_base + length, target.iov_len - length };
+			source =
+				(struct iovec){ source.iov_base + length, source.iov_len - length };
+			target =
+				(struct iovec){ target.iov_base + length, target.iov_len - length };
 		}
 	}
 }

@@ -53,13 +53,13 @@ void eq_arm(uint32_t eqn, uint32_t consumed)
 		pci_raise(eq->vector);
 }
 
-void eq_post(struct eq *eq, enum event event, unsigned int word, uint32_t value)
+void eq_post(struct eq *eq, enum event type, unsigned int word, uint32_t value)
 {
 	uint32_t index = eq->produced % BIT(eq->log_size);
 	struct eqe *eqe = buffer_at(&eq->queue.buffer, index * sizeof(*eqe), sizeof(*eqe));
 
 	memset(eqe, 0, offsetof(struct eqe, owner));
-	eqe->type = event;
+	eqe->type = type;
 	eqe->data[word] = htobe32(value);
 	__atomic_store_n(&eqe->owner, eq->produced++ >> eq->log_size & 1, __ATOMIC_RELEASE);
 	if (eq->armed)
@@ -77,7 +77,7 @@ struct eq *eq_for(enum event event)
 	return eq;
 }
 
-void eq_report(enum event event, unsigned int word, uint32_t value)
+void eq_report(enum event type, unsigned int word, uint32_t value)
 {
 	struct eq *eq = eq_for(event);
 

@@ -141,7 +141,7 @@ struct use {
 	bool wanted;
 };
 
-#define USES(...) ((const struct use[MAX_HOLDS]){ __VA_ARGS__ })
+#define USES(...) ((const struct use [MAX_HOLDS]) { __VA_ARGS__ })
 
 void *object_find(enum kind kind, uint32_t id);
 /* The same, but only if the command's uid may name it */

@@ -23,7 +23,8 @@ enum status srq_create(struct command *cmd)
 
 	srq = queue_create(cmd, KIND_SRQ, sizeof(*srq),
 			   USES({ KIND_PD, DEVX_GET(wq, wq, pd), true }),
-			   queue_shape(DEVX_GET(wq, wq, log_wq_pg_sz), DEVX_GET(wq, wq, page_offset),
+			   queue_shape(DEVX_GET(wq, wq, log_wq_pg_sz),
+				       DEVX_GET(wq, wq, page_offset),
 				       BIT_ULL(log_size + log_stride)),
 			   DEVX_ADDR_OF(wq, wq, pas), &status);
 	if (!srq)
@@ -39,11 +40,11 @@ enum status qp_create(struct command *cmd)
 	void *qpc = DEVX_ADDR_OF(create_qp_in, cmd->in, qpc);
 	bool xrc = DEVX_GET(qpc, qpc, st) == MLX5_QPC_ST_XRC;
 	bool shared = !xrc && DEVX_GET(qpc, qpc, rq_type) == RQ_SHARED;
+	bool umr = DEVX_GET(qpc, qpc, st) == MLX5_QPC_ST_REG_UMR;
 	bool sends = !DEVX_GET(qpc, qpc, no_sq);
 	uint64_t rq_bytes = 0, sq_bytes = 0;
 	const struct use *uses =
-		USES({ KIND_PD, DEVX_GET(qpc, qpc, pd),
-		       DEVX_GET(qpc, qpc, st) != MLX5_QPC_ST_REG_UMR },
+		USES({ KIND_PD, DEVX_GET(qpc, qpc, pd), !umr },
 		     { KIND_CQ, DEVX_GET(qpc, qpc, cqn_snd), true },
 		     { KIND_CQ, DEVX_GET(qpc, qpc, cqn_rcv), true },
 		     { KIND_SRQ, DEVX_GET(qpc, qpc, srqn_rmpn_xrqn), shared },
@@ -142,7 +143,8 @@ enum status qp_modify(struct command *cmd)
 	for (size_t i = 0; i < ARRAY_SIZE(moves); i++) {
 		if (moves[i].opcode != cmd->opcode || moves[i].from != QP(qp, state))
 			continue;
-		take_attributes(qp->context, DEVX_ADDR_OF(rst2init_qp_in, cmd->in, qpc), cmd->opcode,
+		take_attributes(qp->context, DEVX_ADDR_OF(rst2init_qp_in, cmd->in, qpc),
+				cmd->opcode,
 				DEVX_GET(rst2init_qp_in, cmd->in, opt_param_mask));
 		DEVX_SET(qpc, qp->context, state, moves[i].to);
 		return STATUS_OK;

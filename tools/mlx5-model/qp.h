@@ -41,10 +41,10 @@ struct eq;
 
 enum status eq_create(struct command *cmd);
 void eq_arm(uint32_t eqn, uint32_t consumed);
-void eq_post(struct eq *eq, enum event event, unsigned int word, uint32_t value);
+void eq_post(struct eq *eq, enum event type, unsigned int word, uint32_t value);
 /* The EQ that asked for an event, or NULL */
 struct eq *eq_for(enum event event);
-void eq_report(enum event event, unsigned int word, uint32_t value);
+void eq_report(enum event type, unsigned int word, uint32_t value);
 
 /* cq.c */
 

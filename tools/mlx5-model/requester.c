@@ -120,7 +120,8 @@ static int execute(struct qp *qp, struct request *request)
 		return 0;
 	case MLX5_OPCODE_UMR:
 		return umr_execute(&qp->actor, be32toh(request->control.imm), request->next,
-				   request->end - request->next) ? 0 : MLX5_CQE_SYNDROME_MW_BIND_ERR;
+				   request->end - request->next) ?
+		       0 : MLX5_CQE_SYNDROME_MW_BIND_ERR;
 	case MLX5_OPCODE_SEND:
 	case MLX5_OPCODE_SEND_IMM:
 	case MLX5_OPCODE_SEND_INVAL:

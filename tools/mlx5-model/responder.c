@@ -135,7 +135,8 @@ static int accept_send(struct qp *qp, const struct message *message)
 			receive.cqe.flags_rqpn = htobe32(CQE_HAS_GRH);
 	}
 	for (size_t i = 0; i < message->bytes->count; i++)
-		span_add(&from, message->bytes->parts[i].iov_base, message->bytes->parts[i].iov_len);
+		span_add(&from, message->bytes->parts[i].iov_base,
+			 message->bytes->parts[i].iov_len);
 
 	syndrome = map_receive(&to, qp, &receive, from.length);
 	if (!syndrome && opcode == MLX5_CQE_RESP_SEND_INV &&

@@ -41,7 +41,8 @@ static bool load_list(const struct actor *actor, struct mkey *mkey, struct umr *
 		offset = (uint64_t)be32toh(high) << 16 | be16toh(umr->control.translation_offset);
 		offset *= OCTOWORD;
 	}
-	if (offset > mkey->list_bytes || offset + length > roundup(mkey->list_bytes, LIST_ALIGNMENT))
+	if (offset > mkey->list_bytes ||
+	    offset + length > roundup(mkey->list_bytes, LIST_ALIGNMENT))
 		return false;
 	span_add(&to, mkey->list + offset, mkey->list_bytes - offset);
 	span_add(&to, padding, sizeof(padding));

@@ -24,7 +24,7 @@ enum ib_share_type {
  * @closed: It makes no more views
  */
 struct ib_share_grant {
-	struct mutex lock;
+	struct mutex lock; /* taken inside any lock of uverbs */
 	struct list_head views;
 	u64 tag;
 	struct wait_queue_head __rcu *waiters;

@@ -29,7 +29,8 @@ static bool try_function(const char *dir, const char *device)
 	snprintf(path, sizeof(path), "%s/infiniband/%s", dir, device ?: "");
 	if (!has_id(dir, "vendor", CONTROL_VENDOR) ||
 	    !has_id(dir, "subsystem_vendor", CONTROL_SUBSYSTEM_VENDOR) ||
-	    !has_id(dir, "subsystem_device", CONTROL_SUBSYSTEM_ID) || (device && access(path, F_OK)))
+	    !has_id(dir, "subsystem_device", CONTROL_SUBSYSTEM_ID) ||
+	    (device && access(path, F_OK)))
 		return false;
 
 	snprintf(path, sizeof(path), "%s/resource%d", dir, CONTROL_BAR);

@@ -27,7 +27,8 @@ static const struct field *find(const char *name, size_t length)
 	for (const struct field *field = fields; field->name; field++)
 		if (strlen(field->name) == length && !strncmp(field->name, name, length))
 			return field;
-	errx(2, "the model has no '%.*s'; run this without arguments for a list", (int)length, name);
+	errx(2, "the model has no '%.*s'; run this without arguments for a list", (int)length,
+	     name);
 }
 
 static void handle(const char *arg, bool for_real)

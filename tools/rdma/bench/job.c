@@ -35,7 +35,8 @@ struct job_cost job_engine(enum prefix prefix, const char *device, int workers, 
 
 	sprintf(count, "%d", workers);
 	sprintf(size, "%d", mib);
-	job_run(prefix, fileno(out), (const char *[]){ "rdma-share-engine", device, count, size, NULL });
+	job_run(prefix, fileno(out),
+		(const char *[]){ "rdma-share-engine", device, count, size, NULL });
 	rewind(out);
 	expect(fscanf(out, "%ld %ju %ju", &cost.pins, &cost.ns, &cost.entries) == 3,
 	       "the job says what it took");

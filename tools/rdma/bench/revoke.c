@@ -50,7 +50,8 @@ void bench_revoke(void)
 	COMPARE(MANY / 5,
 		{ "revoke.few", time_eviction, &(struct tenant){ &page, pd, FEW, true }, 0 },
 		{ "destroy.few", time_eviction, &(struct tenant){ &page, pd, FEW, false }, 0 },
-		{ "revoke.large", time_eviction, &(struct tenant){ large_region(), pd, FEW, true }, 0 });
+		{ "revoke.large", time_eviction, &(struct tenant){ large_region(), pd, FEW, true },
+		  0 });
 	COMPARE(quick ? 1 : 3,
 		{ "revoke.many", time_eviction, &(struct tenant){ &page, pd, LOTS, true }, 0 },
 		{ "destroy.many", time_eviction, &(struct tenant){ &page, pd, LOTS, false }, 0 });

@@ -38,6 +38,7 @@ void bench_shim(void)
 	need_ok(-ibv_dealloc_pd(pd), "free a PD");
 
 	if (!shim)
-		job_run(PREFIX_AUTO, -1, (const char *[]){ "rdma-share-bench", "--only=shim", dev.name,
+		job_run(PREFIX_AUTO, -1,
+			(const char *[]){ "rdma-share-bench", "--only=shim", dev.name,
 							   quick ? "--quick" : NULL, NULL });
 }

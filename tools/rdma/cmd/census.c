@@ -140,6 +140,13 @@ static void ask_servers(struct census *census, const char *path)
 /* An offer that has stopped is known only by its clients' grants. */
 static void name_by_tag(struct census *census, const struct proc_hold *hold, struct region *region)
 {
+	const struct pool_msg msg = {
+		.flags = POOL_MSG_GRANTED,
+		.offset = hold->grant.offset,
+		.length = hold->grant.length,
+		.access = hold->grant.access,
+	};
+
 	for (unsigned int i = 0; census->only && i < census->dirs.count; i++) {
 		char dir[PATH_MAX];
 		struct entry *entry = census->entries;
@@ -148,14 +155,12 @@ static void name_by_tag(struct census *census, const struct proc_hold *hold, str
 			continue;
 		if (!realpath(census->dirs.path[i], dir))
 			strcpy(dir, census->dirs.path[i]);
-		while (entry && (strcmp(entry->dir, dir) || (entry->has_msg && entry->region != region)))
+		while (entry &&
+		       (strcmp(entry->dir, dir) || (entry->has_msg && entry->region != region)))
 			entry = entry->next;
 		entry = entry ?: add_entry(census, census->only, dir, "no-server");
 		if (!entry->has_msg)
-			describe(entry, &(struct pool_msg){ .flags = POOL_MSG_GRANTED,
-							    .offset = hold->grant.offset,
-							    .length = hold->grant.length,
-							    .access = hold->grant.access }, region);
+			describe(entry, &msg, region);
 	}
 }
 

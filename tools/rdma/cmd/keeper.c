@@ -31,7 +31,9 @@ static int by_number(const void *a, const void *b)
 static void close_others(const struct keeper *keeper)
 {
 	const struct handover *h = keeper->handover;
-	int keep[4 + 2 * HANDOVER_MAX_POOLS] = { keeper->listener, keeper->command, keeper->tally_fd };
+	int keep[4 + 2 * HANDOVER_MAX_POOLS] = {
+		keeper->listener, keeper->command, keeper->tally_fd
+	};
 	int count = 3, next = 0;
 
 	if (h->runs[h->nr_runs - 1].flags & (RUN_VERBOSE | RUN_STRICT))
@@ -99,7 +101,8 @@ pid_t keeper_start(struct handover *h, char **args)
 	keeper->command = need(pidfd_open(run->pid, 0));
 	keeper->tally_fd = need(memfd_create("rdma-share-run", MFD_CLOEXEC));
 	need(ftruncate(keeper->tally_fd, sizeof(struct tally)));
-	keeper->tally = mmap(NULL, sizeof(struct tally), PROT_READ, MAP_SHARED, keeper->tally_fd, 0);
+	keeper->tally =
+		mmap(NULL, sizeof(struct tally), PROT_READ, MAP_SHARED, keeper->tally_fd, 0);
 	need(keeper->tally == MAP_FAILED ? -1 : 0);
 
 	/*

@@ -171,9 +171,11 @@ static size_t count_live(json_object *holders)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < json_object_array_length(holders); i++)
-		count += !json_object_get_boolean(json_object_object_get(json_object_array_get_idx(holders, i),
-									 "revoked"));
+	for (size_t i = 0; i < json_object_array_length(holders); i++) {
+		json_object *holder = json_object_array_get_idx(holders, i);
+
+		count += !json_object_get_boolean(json_object_object_get(holder, "revoked"));
+	}
 	return count;
 }
 
@@ -188,7 +190,8 @@ static int set_cell(struct libscols_line *line, size_t index, json_object *value
 		return scols_line_set_data(line, index,
 					   size_format(json_object_get_uint64(value)).text);
 	if (format == FLAG)
-		return scols_line_set_data(line, index, json_object_get_boolean(value) ? "yes" : "no");
+		return scols_line_set_data(line, index,
+					   json_object_get_boolean(value) ? "yes" : "no");
 	if (format == KEY)
 		snprintf(text, sizeof(text), "%#x", (uint32_t)json_object_get_uint64(value));
 	else if (format == COUNT)

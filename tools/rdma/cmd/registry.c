@@ -32,7 +32,8 @@ struct entry *registry_add(const struct piece *piece, int fd)
 	static uint64_t last_id;
 
 	if (entry) {
-		*entry = (struct entry){ .id = ++last_id, .piece = *piece, .fd = fd, .wanted = true };
+		*entry = (struct entry){ .id = ++last_id, .piece = *piece, .fd = fd };
+		entry->wanted = true;
 		TAILQ_INSERT_TAIL(&entries, entry, link);
 	}
 	return entry;

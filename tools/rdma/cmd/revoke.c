@@ -48,11 +48,11 @@ static void revoke_on_mr(uint32_t mrn, void *arg)
 		int count = rdma_share_revoke_id(r->context, mrn, r->tags[i / 2] | mapped,
 						 r->mask | POOL_TAG_MAPPED);
 
+		if (count < 0 && (errno == EPERM || errno == ENOENT))
+			return;
 		if (count >= 0) {
 			r->clients += count;
 			r->mapped += mapped ? count : 0;
-		} else if (errno == EPERM || errno == ENOENT) {
-			return;
 		} else {
 			cmd_note("cannot revoke a client of '%s': %s; try again", r->name,
 				 rdma_share_strerror(errno));

@@ -239,7 +239,8 @@ static void announce(const struct serve *serve, const struct rdma_share_pool *po
 }
 
 /* Neither a slice nor revoking it means much to one who can open the file. */
-static void warn_of_open_file(const struct rdma_share_serve_attr *attr, struct rdma_share_pool *pool)
+static void warn_of_open_file(const struct rdma_share_serve_attr *attr,
+			      struct rdma_share_pool *pool)
 {
 	bool owner = attr->comp_mask & RDMA_SHARE_SERVE_ATTR_OWNER;
 	struct stat st;

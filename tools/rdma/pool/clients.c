@@ -123,7 +123,7 @@ static int send_offer(struct pool_clients *clients, struct pool_client *client,
 		offer.fds[POOL_FD_FILE] = -1;
 	if (clients->mr) {
 		grant = new_grant(clients, &offer, client->cred.uid);
-		/* If the device has gone, the offer's own grant is dead, and tells the client so. */
+		/* If the device has gone, the offer's own dead grant tells the client so. */
 		if (grant >= 0)
 			offer.fds[POOL_FD_EXPORT] = grant;
 		else if (errno != EIO)

@@ -56,12 +56,12 @@ static int check_attr(const struct rdma_share_serve_attr *attr)
 	else if ((attr->flags & RDMA_SHARE_SERVE_FALLBACK) && is_restricted(attr))
 		why = "only the kernel can enforce --read-only and --slice; drop --fallback";
 	else if ((attr->flags & RDMA_SHARE_SERVE_NO_MAPPING) && !is_restricted(attr))
-		why = "a full offer always has its mapping; add --read-only or --slice to --no-mapping";
+		why = "a full offer has a mapping; add --read-only or --slice to --no-mapping";
 	else if (attr->pool && (attr->size || attr->file || attr->context || attr->device ||
 				(attr->flags & RDMA_SHARE_SERVE_HUGEPAGES) ||
 				(attr->flags & RDMA_SHARE_SERVE_RELAXED_ORDERING) ||
 				(attr->comp_mask & RDMA_SHARE_SERVE_ATTR_NUMA_NODE)))
-		why = "--from takes a pool as it is; drop the options for memory, ordering and device";
+		why = "--from takes a pool as it is; drop memory, ordering and device options";
 	else if (attr->pool && (attr->pool->flags & RDMA_SHARE_POOL_VIEW))
 		why = "a restricted pool cannot be offered again; give --from the full pool";
 	else if (attr->pool && (attr->pool->flags & RDMA_SHARE_POOL_PRIVATE) &&

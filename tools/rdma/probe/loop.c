@@ -133,7 +133,8 @@ bool loop_rdma(struct loop *loop, enum ibv_wr_opcode opcode, uint32_t key, uint6
 {
 	struct ibv_mr *buffer = loop->domain->buffer;
 	struct ibv_send_wr wr = {
-		.sg_list = &(struct ibv_sge){ (uintptr_t)buffer->addr, MESSAGE_BYTES, buffer->lkey },
+		.sg_list =
+			&(struct ibv_sge){ (uintptr_t)buffer->addr, MESSAGE_BYTES, buffer->lkey },
 		.num_sge = 1,
 		.opcode = opcode,
 		.wr.rdma = { address, key },

@@ -14,9 +14,12 @@
 /* A question's exit status, and the worst of them is the program's. */
 enum answer { YES, NO, UNKNOWN };
 
+static const char *const answers[] = { "yes", "no", "unknown" };
+
 static void usage(FILE *out)
 {
-	fprintf(out, "usage: %s [--port N] [--only QUESTION] [DEVICE]\n", program_invocation_short_name);
+	fprintf(out, "Usage: %s [--port N] [--only QUESTION] [DEVICE]\n",
+		program_invocation_short_name);
 	exit(out == stdout ? 0 : UNKNOWN);
 }
 
@@ -85,7 +88,7 @@ static enum answer ask(const struct question *question, struct ibv_device *devic
 	close(ends[0]);
 
 	status = WIFEXITED(status) && WEXITSTATUS(status) <= NO ? WEXITSTATUS(status) : UNKNOWN;
-	printf("%-8s %-17s %s", (const char *[]){ "yes", "no", "unknown" }[status], question->name,
+	printf("%-8s %-17s %s", answers[status], question->name,
 	       question->text);
 	if (status == UNKNOWN)
 		printf(" (%s)", why);

@@ -201,7 +201,9 @@ static bool window_writes(unsigned int access)
 	struct ibv_mr view = { .pd = mw->pd, .lkey = key_create(direct_key(0, PAGE, access)) };
 	struct ibv_send_wr wr = {
 		.opcode = IBV_WR_BIND_MW,
-		.bind_mw = { mw, ibv_inc_rkey(mw->rkey), { &view, 0, PAGE, IBV_ACCESS_REMOTE_WRITE } },
+		.bind_mw = {
+			mw, ibv_inc_rkey(mw->rkey), { &view, 0, PAGE, IBV_ACCESS_REMOTE_WRITE }
+		},
 	};
 	struct loop loop;
 	bool writes;

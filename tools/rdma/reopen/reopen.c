@@ -16,6 +16,7 @@
 #include <string.h>
 
 #include "../pool/fd.h"
+#include "fortify.h"
 
 /* Looked up once, because dlsym() clears the program's dlerror(). */
 #define NEXT(fn) ({						\
@@ -25,12 +26,6 @@
 		next = dlsym(RTLD_NEXT, #fn);			\
 	(typeof(fn) *)next;					\
 })
-
-/* What a fortified program calls in place of an open() that has no mode. */
-int __open_2(const char *path, int flags);
-int __open64_2(const char *path, int flags);
-int __openat_2(int dir_fd, const char *path, int flags);
-int __openat64_2(int dir_fd, const char *path, int flags);
 
 static int or_copy(int result, const char *path, int flags)
 {

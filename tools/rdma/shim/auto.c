@@ -187,7 +187,8 @@ enum outcome auto_view(struct request *req, int maps, const struct mapping *map)
 
 	sock = link_connect(run);
 	for (;;) {
-		msg = (struct link_msg){ .op = LINK_FIND, .id = msg.id, .piece = least, .claim = most };
+		msg = (struct link_msg){ .op = LINK_FIND, .id = msg.id, .piece = least,
+					 .claim = most };
 		if (sock < 0 || link_call(run, sock, &msg, -1, &fd)) {
 			req->error = errno;
 			return NO_KEEPER;

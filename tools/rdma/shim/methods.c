@@ -105,7 +105,8 @@ int method_query_pdn(const struct call *call, uint32_t pd, uint32_t *pdn)
 
 void method_destroy_pd(const struct call *call, uint32_t pd)
 {
-	destroy(call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, UVERBS_ATTR_DESTROY_PD_HANDLE, pd);
+	destroy(call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, UVERBS_ATTR_DESTROY_PD_HANDLE,
+		pd);
 }
 
 int method_export_memory(const struct call *call, const struct ib_uverbs_reg_mr *cmd)

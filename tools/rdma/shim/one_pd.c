@@ -42,7 +42,8 @@ enum outcome one_pd_import(const struct call *call, uint32_t *pd)
 	for (;;) {
 		scoped_fd fd = -1;
 
-		msg = (struct link_msg){ .op = LINK_FIND, .id = msg.id, .piece = piece, .claim = piece };
+		msg = (struct link_msg){ .op = LINK_FIND, .id = msg.id, .piece = piece,
+					 .claim = piece };
 		if (sock < 0 || link_call(run, sock, &msg, -1, &fd))
 			return NO_KEEPER;
 		if (fd < 0)

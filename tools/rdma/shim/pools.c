@@ -11,7 +11,8 @@ static int fetch(const struct run_pool *pool, enum pool_fd which)
 {
 	const struct handover *h = shim_handover();
 	int fd = link_ask(&h->runs[pool->run],
-			  which == POOL_FD_FILE ? LINK_POOL_FILE : LINK_POOL_EXPORT, pool - h->pools);
+			  which == POOL_FD_FILE ? LINK_POOL_FILE : LINK_POOL_EXPORT,
+			  pool - h->pools);
 	struct pool_offer offer;
 
 	if (fd >= 0 || pool_offer_fetch(pool->name, 0, &offer))

@@ -51,12 +51,13 @@ bool shim_first(unsigned int notice)
 
 static void count(const struct request *req, enum outcome outcome, bool refused)
 {
+	unsigned int interested = outcome == SHARED ? RUN_VERBOSE | RUN_STRICT : RUN_VERBOSE;
 	const struct handover *h = shim_handover();
 
 	for (unsigned int i = 0; i < h->nr_runs; i++) {
 		struct tally_line *line;
 
-		if (!(h->runs[i].flags & (outcome == SHARED ? RUN_VERBOSE | RUN_STRICT : RUN_VERBOSE)))
+		if (!(h->runs[i].flags & interested))
 			continue;
 		line = refused ? &tally_of(i)->refused[outcome] : &tally_of(i)->done[outcome];
 		line->count++;

@@ -30,7 +30,7 @@ pyverbs_passes()
 check "ibv_rc_pingpong" pair ibv_rc_pingpong --chk --iters 20
 check "ibv_rc_pingpong, by events" pair ibv_rc_pingpong --chk --iters 20 --events
 for program in ib_{write,read,send,atomic}_bw; do
-	check "$program" pair $program -F -n 20
+	check "$program" pair "$program" -F -n 20
 done
 
 "$(dirname "$0")/../../../scripts/pyverbs-guest" mlx5_0 "$out" "$suite" | sed 's/^/# /'

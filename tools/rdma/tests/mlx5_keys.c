@@ -22,7 +22,9 @@ static uint64_t below(uint64_t limit)
 /* The edge cases are at 0 and at whole pages. */
 static uint64_t random_cut(uint64_t limit)
 {
-	return (uint64_t[]){ 0, below(limit) & -PAGE, below(limit), below(limit) }[below(4)];
+	uint64_t choices[] = { 0, below(limit) & -PAGE, below(limit), below(limit) };
+
+	return choices[below(4)];
 }
 
 /* @count pages of @page bytes, each being any of the @file_pages of a new file */
@@ -41,7 +43,7 @@ static char *shuffled(size_t page, unsigned int count, unsigned int file_pages, 
 	for (unsigned int i = 0; i < count; i++) {
 		/* Pages that were allocated in turn are often neighbours, either way round. */
 		if (!cycle)
-			index = (uint64_t[]){ index, index + file_pages - 2, random() }[below(3)];
+			index = below(3) ? index + below(2) * (file_pages - 2) : (uint64_t)random();
 		CHECK(mmap(bytes + i * page, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
 			   fd, index++ % file_pages * page) != MAP_FAILED);
 	}
@@ -149,7 +151,8 @@ static void random_layouts_translate_with_the_fewest_entries(void)
 		link_open(&own, s.pd, size);
 		link_open(&other, s.other, size);
 		for (int i = 0; i < VIEWS_EACH; i++)
-			sizes |= check_random_view(&s, i % 4 ? &other : &own, pages, i == layout % 2);
+			sizes |= check_random_view(&s, i % 4 ? &other : &own, pages,
+						   i == layout % 2);
 		CHECK(link_reads(&own, s.mr, 0, bytes, size));
 		link_close(&own);
 		link_close(&other);

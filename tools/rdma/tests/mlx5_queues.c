@@ -50,7 +50,9 @@ static void libmlx5_knows_the_pd_number(void)
 static void parent_domain_holds_the_pd_and_takes_a_view(void)
 {
 	struct shared s = share(new_memory(PAGE, 0), PAGE, ACCESS_RW);
-	struct ibv_parent_domain_init_attr attr = { .pd = rdma_share_import_pd(open_model(), s.fd) };
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = rdma_share_import_pd(open_model(), s.fd)
+	};
 	struct ibv_pd *parent = ibv_alloc_parent_domain(attr.pd->context, &attr);
 	struct ibv_mr *mr;
 
@@ -93,7 +95,9 @@ static void unknown_provider_is_refused(void)
 static void remake_qp(struct conn *conn, struct ibv_pd *pd, enum ibv_qp_type type,
 		      struct ibv_srq *srq)
 {
-	struct ibv_qp_init_attr init = { NULL, conn->cq, conn->cq, srq, { 4, 4, 1, 1, 0 }, type, 1 };
+	struct ibv_qp_init_attr init = {
+		NULL, conn->cq, conn->cq, srq, { 4, 4, 1, 1, 0 }, type, 1
+	};
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1 };
 
 	attr.qp_access_flags = type == IBV_QPT_RC ? ACCESS_RW : 0;
@@ -130,7 +134,8 @@ static bool scatters(enum ibv_wr_opcode opcode, enum ibv_qp_type type, struct ib
 	struct ibv_srq_init_attr srq_attr = { .attr = { 4, 1, 0 } };
 	struct ibv_srq *srq = srq_pd ? ibv_create_srq(srq_pd, &srq_attr) : NULL;
 	char *source = new_memory(3 * PAGE, 0), *target = source + PAGE, *decoy = target + PAGE;
-	struct ibv_mr *to = ibv_reg_mr_iova2(srq_pd ?: pd, target, PAGE, (uintptr_t)decoy, ACCESS_RW);
+	struct ibv_mr *to =
+		ibv_reg_mr_iova2(srq_pd ?: pd, target, PAGE, (uintptr_t)decoy, ACCESS_RW);
 	struct ibv_mr *from = ibv_reg_mr(pd, source, PAGE, ACCESS_RW);
 	struct ibv_sge sge = { (uintptr_t)decoy, 16, to->lkey };
 	struct ibv_recv_wr *bad, wr = { .sg_list = &sge, .num_sge = 1 };
@@ -147,11 +152,13 @@ static bool scatters(enum ibv_wr_opcode opcode, enum ibv_qp_type type, struct ib
 	}
 
 	if (opcode == IBV_WR_RDMA_READ) {
-		CHECK(!conn_do(&near, &(struct op){ opcode, sge, (uintptr_t)source, from->rkey, 0, 0 }));
+		CHECK(!conn_do(&near,
+			       &(struct op){ opcode, sge, (uintptr_t)source, from->rkey, 0, 0 }));
 	} else {
-		CHECK(!(srq ? ibv_post_srq_recv(srq, &wr, &bad) : ibv_post_recv(near.qp, &wr, &bad)));
-		CHECK(!conn_do(&far, &(struct op){ opcode, { (uintptr_t)source, 16, from->lkey },
-						   0, 0, 0, 0 }));
+		CHECK(!(srq ? ibv_post_srq_recv(srq, &wr, &bad) :
+			ibv_post_recv(near.qp, &wr, &bad)));
+		sge = (struct ibv_sge){ (uintptr_t)source, 16, from->lkey };
+		CHECK(!conn_do(&far, &(struct op){ opcode, sge, 0, 0, 0, 0 }));
 		CHECK(!conn_wait(&near, NULL));
 	}
 	CHECK(!memcmp(decoy, source, 16) != !memcmp(target, source, 16));

@@ -220,7 +220,9 @@ static void *dispatch_forever(void *server)
 
 static void one_program_makes_two_offers(void)
 {
-	struct rdma_share_serve_attr attr = { .size = POOL_SIZE, .context = open_device(FIRST_DEVICE) };
+	struct rdma_share_serve_attr attr = {
+		.size = POOL_SIZE, .context = open_device(FIRST_DEVICE)
+	};
 	struct rdma_share_server *full = rdma_share_serve("whole", &attr), *part;
 	struct rdma_share_pool *pool, *slice;
 	pthread_t thread;

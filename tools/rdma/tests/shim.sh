@@ -14,7 +14,6 @@ run()
 }
 
 serve_file siw siw0 $size
-siw_file=$file
 relay siw0 run siw -- shim shared "$file" siw0
 
 serve_file rxe "$dev" $size

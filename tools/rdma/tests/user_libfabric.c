@@ -23,10 +23,13 @@ int main(int argc, char **argv)
 	hints->ep_attr->type = FI_EP_MSG;
 	hints->fabric_attr->prov_name = strdup("verbs");
 	hints->domain_attr->name = strdup(argv[1]);
-	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
+		FI_MR_PROV_KEY;
 	CHECK(!fi_getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &info));
-	CHECK(!fi_fabric(info->fabric_attr, &fabric, NULL) && !fi_domain(fabric, info, &domain, NULL));
-	CHECK(!fi_mr_reg(domain, addr, length, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0, &mr, NULL));
+	CHECK(!fi_fabric(info->fabric_attr, &fabric, NULL) &&
+	      !fi_domain(fabric, info, &domain, NULL));
+	CHECK(!fi_mr_reg(domain, addr, length, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0, &mr,
+			 NULL));
 	dprintf(STDOUT_FILENO, "registered\n");
 	getchar();
 	CHECK(!fi_close(&mr->fid) && !fi_close(&domain->fid) && !fi_close(&fabric->fid));

@@ -8,7 +8,9 @@
 
 int main(int argc, char **argv)
 {
-	ucp_params_t params = { .field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_RMA };
+	ucp_params_t params = {
+		.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_RMA
+	};
 	int fd = open(argv[argc - 1], O_RDWR);
 	ucp_mem_map_params_t memory = {
 		.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,

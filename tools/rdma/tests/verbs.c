@@ -129,7 +129,8 @@ static void grants_are_revoked_by_fd_and_by_tag(void)
 	struct ibv_mr *mr = new_mr(rdma_share_alloc_pd(context));
 	struct rdma_share_range range = { 0, SIZE, ACCESS };
 	int plain = rdma_share_grant_mr(mr, &range);
-	int odd = rdma_share_grant_mr_tag(mr, &range, 5), even = rdma_share_grant_mr_tag(mr, &range, 4);
+	int odd = rdma_share_grant_mr_tag(mr, &range, 5);
+	int even = rdma_share_grant_mr_tag(mr, &range, 4);
 
 	CHECK(rdma_share_revoke_tag(mr, 1, 1) == 1 && rdma_share_revoke_fd(mr, odd) == 0);
 	CHECK(rdma_share_revoke_fd(mr, plain) == 1);

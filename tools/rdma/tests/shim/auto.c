@@ -92,7 +92,7 @@ static void chunks_of_any_size(void)
 	crew_check(tasks, 2);
 }
 
-static void once_for_each_device(void)
+static void pinned_once_per_device(void)
 {
 	char *addr = new_memory(SIZE);
 	struct task tasks[4];
@@ -228,7 +228,7 @@ const struct tap_case auto_cases[] = {
 	TAP_CASE(shared_anonymous),
 	TAP_CASE(read_only_file),
 	TAP_CASE(chunks_of_any_size),
-	TAP_CASE(once_for_each_device),
+	TAP_CASE(pinned_once_per_device),
 	TAP_CASE(sparse_mapping_stays_sparse),
 	TAP_CASE(mapping_that_is_longer_than_its_file),
 	TAP_CASE(allowance_for_the_request_is_enough),

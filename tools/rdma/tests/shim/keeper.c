@@ -36,7 +36,8 @@ static void others_wait_for_the_first_until_it_dies(void)
 	struct stat file, dev;
 	int sock, fd;
 
-	tasks[0] = (struct task){ .addr = mem_map(SIZE, 0, &fd), .length = SIZE, .access = ACCESS_RW };
+	tasks[0] =
+		(struct task){ .addr = mem_map(SIZE, 0, &fd), .length = SIZE, .access = ACCESS_RW };
 	tasks[1] = tasks[0];
 	CHECK(!fstat(fd, &file) && !fstat(ibv_open_device(device)->cmd_fd, &dev));
 	msg.piece = (struct piece){ dev.st_rdev, file.st_dev, file.st_ino, 0, PAGE, 0 };

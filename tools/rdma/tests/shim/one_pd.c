@@ -7,14 +7,14 @@
 /* Private memory, in a context of its own */
 static PROC_FN(offer, arg, fd)
 {
-	static char text[] = "from another process";
-	struct ibv_mr *mr = ibv_reg_mr(new_pd(device), text, sizeof(text), ACCESS_RW);
+	char *text = strdup("from another process");
+	struct ibv_mr *mr = ibv_reg_mr(new_pd(device), text, strlen(text) + 1, ACCESS_RW);
 	struct op *op = arg;
 
 	CHECK(mr);
 	op->remote_addr = (uintptr_t)text;
 	op->rkey = mr->rkey;
-	op->local.length = sizeof(text);
+	op->local.length = strlen(text) + 1;
 	return 0;
 }
 
@@ -44,7 +44,8 @@ static void each_device_has_its_own(void)
 		struct ibv_mr *mr = ibv_reg_mr(pds[i], own, sizeof(own), ACCESS_RW);
 
 		check_bytes(mr, (uintptr_t)own, ACCESS_RW);
-		CHECK(ibv_dealloc_pd(pds[i]) == EBUSY && !ibv_dereg_mr(mr) && !ibv_dealloc_pd(pds[i]));
+		CHECK(ibv_dealloc_pd(pds[i]) == EBUSY && !ibv_dereg_mr(mr) &&
+		      !ibv_dealloc_pd(pds[i]));
 	}
 }
 

@@ -8,9 +8,12 @@
 
 #define LENGTH 64
 
+/* It is made once, as that takes several programs. */
+static struct dev wired;
+static bool has_wire;
+
 FIXTURE(wire) {
 	struct usage start;
-	struct dev dev;
 	struct ibv_mr *mr;
 	struct conn conn;
 	struct roce peer;
@@ -22,20 +25,19 @@ ONE_VARIANT(wire, rxe);
 FIXTURE_SETUP(wire)
 {
 	TARGET_SETUP();
-	if (roce_dev_create(&self->dev))
+	if (!has_wire)
 		SKIP(return, "needs veth and network namespaces");
 }
 
 FIXTURE_TEARDOWN_PARENT(wire)
 {
-	EXPECT_EQ(0, roce_dev_put(&self->dev));
 	TARGET_TEARDOWN();
 }
 
 /* This is not part of the setup, which gets no teardown if it fails. */
 static void connect_peer(struct __test_metadata *_metadata, struct _test_data_wire *self)
 {
-	struct ibv_context *context = ibv_open_device(self->dev.ibv);
+	struct ibv_context *context = ibv_open_device(wired.ibv);
 	struct ibv_pd *pd;
 
 	ASSERT_NE(NULL, context);
@@ -217,4 +219,16 @@ TEST_F(wire, stalled_write_loses_its_mr)
 	EXPECT_EQ(0, memcmp(bytes + ROCE_MTU, before, ROCE_MTU));
 }
 
-SOFT_MAIN
+static void put_wire(int status, void *main_pid)
+{
+	if (getpid() == (intptr_t)main_pid)
+		roce_dev_put(&wired);
+}
+
+int main(int argc, char **argv)
+{
+	has_wire = !roce_dev_create(&wired);
+	if (has_wire)
+		on_exit(put_wire, (void *)(intptr_t)getpid());
+	exit(run_on_targets(argc, argv, NULL, NULL));
+}

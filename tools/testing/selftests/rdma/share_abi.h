@@ -414,9 +414,9 @@ TEST_F(abi, bad_headers_are_refused)
 		build(m);
 		hdr->driver_id = RDMA_DRIVER_UNKNOWN;
 		EXPECT_ERRNO(EINVAL);
-		/* Kept for revoking a grant */
+		/* No object has a method with this id. */
 		build(m);
-		hdr->method_id = 17;
+		hdr->method_id = 16;
 		EXPECT_ERRNO(EPROTONOSUPPORT);
 	}
 }

@@ -23,11 +23,9 @@
 #define UID_STRIDE 5000000
 #define NO_HANDLE 0x7fff
 
-#define MAX_ERRNO 64
-/* These two are too large for bits of their own, and no call gives the others. */
-#define SLOT(err) ((err) == ESTALE ? ENOTDIR : (err) == EKEYREVOKED ? EISDIR : (err))
-#define UNSLOT(err) ((err) == ENOTDIR ? ESTALE : (err) == EISDIR ? EKEYREVOKED : (err))
-#define E(name) _BITULL(SLOT(name))
+#define MAX_ERRNO 256
+/* No two errnos that a call can give have the same remainder. */
+#define E(name) _BITULL((name) % 61)
 #define OK E(0)
 #define BAD_HANDLE (E(ENOENT) | E(EINVAL))
 
@@ -189,7 +187,7 @@ static bool step(void)
 	int ret = perform(&c, &info);
 	int seen = ret < 0 ? -ret : 0, expected = -model_apply(&world->model, &c);
 
-	world->seen[c.op][SLOT(expected)]++;
+	world->seen[c.op][expected]++;
 	world->calls += c.op != MODEL_SEND && c.op != MODEL_RECEIVE;
 	if (seen == expected && (seen || keep(&c, ret, &info)))
 		return true;
@@ -350,10 +348,15 @@ static void audit(struct __test_metadata *_metadata, const struct crowd *crowd,
 
 static bool saw_every_result(void)
 {
-	for (int op = 0; op < MODEL_OPS; op++)
+	for (int op = 0; op < MODEL_OPS; op++) {
+		uint64_t missing = ops[op].results;
+
 		for (int err = 0; err < MAX_ERRNO; err++)
-			if (ops[op].results & E(err) && !world->seen[op][err])
-				return false;
+			if (world->seen[op][err])
+				missing &= ~E(err);
+		if (missing)
+			return false;
+	}
 	return true;
 }
 
@@ -364,7 +367,7 @@ static void print_results(unsigned long kills)
 		fprintf(stderr, "# %16s", ops[op].name);
 		for (int err = 0; err < MAX_ERRNO; err++)
 			if (world->seen[op][err])
-				fprintf(stderr, " %d:%lu", UNSLOT(err), world->seen[op][err]);
+				fprintf(stderr, " %d:%lu", err, world->seen[op][err]);
 		fprintf(stderr, "\n");
 	}
 }

@@ -36,6 +36,14 @@ static bool hung_up(int fd)
 	return poll(&pfd, 1, 0) == 1 && pfd.revents == POLLHUP;
 }
 
+TEST_F(revoke, query_offers_it)
+{
+	uint64_t caps = 0;
+
+	ASSERT_EQ(0, raw_query_share(&self->t.ctx, &caps));
+	EXPECT_TRUE(caps & IB_UVERBS_SHARE_CAP_REVOKE);
+}
+
 TEST_F(revoke, key_works_in_no_direction)
 {
 	const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE };
@@ -72,7 +80,8 @@ TEST_F(revoke, grantee_holds_nothing_but_its_handles)
 
 	EXPECT_EQ(-EKEYREVOKED, raw_view_mr(RAW(pd->context), t->fd, pd->handle, NULL, NULL, NULL));
 	EXPECT_EQ(-EKEYREVOKED,
-		  raw_mapped_view_mr(RAW(pd->context), t->fd, pd->handle, NULL, NULL, &address, NULL));
+		  raw_mapped_view_mr(RAW(pd->context), t->fd, pd->handle, NULL, NULL, &address,
+				     NULL));
 	EXPECT_EQ(-EACCES, raw_import_pd(RAW(pd->context), t->fd));
 	EXPECT_FALSE(peer_reads(&t->rig, &t->rig.own, 0));
 	ASSERT_EQ(0, conn_close(&t->rig.near));
@@ -236,7 +245,8 @@ TEST_F(revoke, fdinfo_shows_the_tag_and_what_was_revoked)
 	struct tenancy *t = &self->t;
 	char path[64], text[1024], line[256];
 
-	sprintf(line, "rdma-revoked:\tmrn=%ld uid=%u grant-offset=0 grant-length=%zu grant-access=0x7 grant-tag=%#llx view-mrn=",
+	sprintf(line,
+		"rdma-revoked:\tmrn=%ld uid=%u grant-offset=0 grant-length=%zu grant-access=0x7 grant-tag=%#llx view-mrn=",
 		fdinfo_number(t->fd, "mrn="), meter.uid, POOL_SIZE, TAG);
 	sprintf(path, "/proc/self/fdinfo/%d", t->rig.context->cmd_fd);
 	ASSERT_EQ(0, file_read(path, text, sizeof(text)));

@@ -23,16 +23,29 @@ struct stall {
 	bool destroy;
 };
 
-#define STALL_FIXTURE(name, driver) \
-	FIXTURE(name) { struct usage start; struct stall s; }; \
-	FIXTURE_VARIANT(name) { struct target *target; bool destroy; }; \
-	FIXTURE_VARIANT_ADD(name, driver##_revoked) { &driver##_target, false }; \
-	FIXTURE_VARIANT_ADD(name, driver##_destroyed) { &driver##_target, true }; \
-	FIXTURE_SETUP(name) { TARGET_SETUP(); self->s.destroy = variant->destroy; } \
-	FIXTURE_TEARDOWN_PARENT(name) { TARGET_TEARDOWN(); }
+FIXTURE(iwarp) {
+	struct usage start;
+	struct stall s;
+};
 
-STALL_FIXTURE(iwarp, siw)
-STALL_FIXTURE(roce, rxe)
+FIXTURE_VARIANT(iwarp) {
+	struct target *target;
+	bool destroy;
+};
+
+FIXTURE_VARIANT_ADD(iwarp, siw_revoked) { &siw_target, false };
+FIXTURE_VARIANT_ADD(iwarp, siw_destroyed) { &siw_target, true };
+
+FIXTURE_SETUP(iwarp)
+{
+	TARGET_SETUP();
+	self->s.destroy = variant->destroy;
+}
+
+FIXTURE_TEARDOWN_PARENT(iwarp)
+{
+	TARGET_TEARDOWN();
+}
 
 static int open_iwarp(struct stall *s, const struct dev *dev, size_t size)
 {
@@ -146,9 +159,33 @@ TEST_F(iwarp, unsignalled_send_from_the_view)
 	check_nothing_leaves(_metadata, &self->s);
 }
 
+FIXTURE(roce) {
+	struct usage start;
+	struct stall s;
+};
+
+FIXTURE_VARIANT(roce) {
+	struct target *target;
+	bool destroy;
+};
+
+FIXTURE_VARIANT_ADD(roce, rxe_revoked) { &rxe_target, false };
+FIXTURE_VARIANT_ADD(roce, rxe_destroyed) { &rxe_target, true };
+
+FIXTURE_SETUP(roce)
+{
+	TARGET_SETUP();
+	self->s.destroy = variant->destroy;
+}
+
+FIXTURE_TEARDOWN_PARENT(roce)
+{
+	TARGET_TEARDOWN();
+}
+
 static bool first_byte_is_set(void *bytes)
 {
-	return *(volatile char *)bytes == 1;
+	return *(char *)bytes == 1;
 }
 
 /* With no receive posted, a WRITE with an immediate retries its last packet for ever. */

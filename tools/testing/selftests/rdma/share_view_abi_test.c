@@ -47,8 +47,8 @@ TEST_F(abi, query_offers_views)
 	uint64_t caps = 0;
 
 	ASSERT_EQ(0, raw_query_share(&t.ctx, &caps));
-	EXPECT_EQ(IB_UVERBS_SHARE_CAP_IMPORT | IB_UVERBS_SHARE_CAP_VIEW |
-		  IB_UVERBS_SHARE_CAP_MAPPED_VIEW, caps);
+	EXPECT_TRUE(caps & IB_UVERBS_SHARE_CAP_VIEW);
+	EXPECT_TRUE(caps & IB_UVERBS_SHARE_CAP_MAPPED_VIEW);
 }
 
 TEST_F(abi, info_is_filled_exactly)

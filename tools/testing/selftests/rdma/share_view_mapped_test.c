@@ -31,9 +31,10 @@ static char *map(void *at, size_t size, int prot, int flags, int file, off_t off
 
 FIXTURE_SETUP(mapped)
 {
-	void *pool = mem_map(SIZE, 0, &self->file);
+	void *pool;
 
 	TARGET_SETUP();
+	pool = mem_map(SIZE, 0, &self->file);
 	ASSERT_NE(NULL, pool);
 	holder_init(&self->owner, DEV);
 	self->fd = holder_share(&self->owner, pool, SIZE, ACCESS_ALL);

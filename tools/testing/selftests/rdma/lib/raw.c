@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,9 +19,9 @@
 
 /* mlx5 pins a CQ's ring, and a page for the counters of all queues. Neither gets used. */
 static struct {
-	char ring[MLX5_CQE_SIZE * 2];
+	alignas(65536) char ring[MLX5_CQE_SIZE * 2];
 	char counters[8];
-} __attribute__((aligned(65536))) mlx5_queues;
+} mlx5_queues;
 
 int raw_write(const struct raw *ctx, uint32_t cmd, const void *in, size_t in_size,
 	      void *out, size_t out_size)
