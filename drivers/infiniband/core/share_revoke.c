@@ -166,10 +166,11 @@ int ib_share_revoke(struct ib_share *mr, struct ib_share *share)
 	if (ret)
 		return ret;
 
-	xa_erase(&mr->grants, grant->index);
 	WRITE_ONCE(share->parent, NULL);
 	ib_share_put(mr);
 	wake_waiters(grant);
+	/* Until now, a second revoker must find it and wait. */
+	xa_erase(&mr->grants, grant->index);
 	return 1;
 }
 
