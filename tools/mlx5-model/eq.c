@@ -79,8 +79,8 @@ struct eq *eq_for(enum event event)
 
 void eq_report(enum event type, unsigned int word, uint32_t value)
 {
-	struct eq *eq = eq_for(event);
+	struct eq *eq = eq_for(type);
 
 	if (eq)
-		eq_post(eq, event, word, value);
+		eq_post(eq, type, word, value);
 }

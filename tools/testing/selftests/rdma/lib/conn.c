@@ -319,9 +319,14 @@ int conn_do(struct conn *c, const struct op *op)
 		.send_flags = IBV_SEND_SIGNALED,
 		.wr.rdma = { op->remote_addr, op->rkey },
 	};
+	int ret;
 
 	if (!c->iwarp || op->opcode != IBV_WR_RDMA_WRITE)
 		return TRY(conn_post(c, op)) ?: conn_wait(c, NULL);
 	/* Post both at once: siw never completes what is posted after a hang-up. */
-	return TRY(post(c, op, &flush)) ?: TRY(conn_wait(c, NULL)) ?: conn_wait(c, NULL);
+	ret = TRY(post(c, op, &flush));
+	/* A status is the caller's to judge. The first that is not success is the WRITE's. */
+	for (int i = 0; i < 2 && !ret; i++)
+		ret = conn_wait(c, NULL);
+	return ret;
 }
