@@ -9,11 +9,11 @@ $(foreach v,$(VARIABLES),$(if $(value $v),$(eval override $v := $$(value $v))$(e
 MAKEOVERRIDES :=
 unexport MAKEFLAGS MAKELEVEL
 
-.PHONY: help setup demo test check check-all check-series bench shell apply series refresh install deb
+.PHONY: help setup demo test test-all check check-all check-series bench shell apply series refresh install deb
 
 help:
 	@echo 'make demo               build, boot QEMU and show a shared pool at work'
-	@echo 'make test [T=REGEX]     build, boot QEMU and run the tests'
+	@echo 'make test [T=REGEX]     build, boot QEMU and run the tests; test-all adds the slow ones'
 	@echo 'make bench              the same, for the benchmarks'
 	@echo 'make shell [CMD=...]    a prompt, or one command, in the guest'
 	@echo 'make check              static checks; check-all adds the slow builds'
@@ -31,6 +31,9 @@ setup apply series refresh:
 
 demo test check check-series bench: setup
 	@scripts/$@
+
+test-all: setup
+	@ALL=1 scripts/test
 
 check-all: setup
 	@scripts/check all

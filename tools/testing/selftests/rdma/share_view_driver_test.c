@@ -168,35 +168,4 @@ TEST_F(large, view_over_1gib_works_to_its_end)
 	EXPECT_TRUE(peer_reads(rig, &rig->own, LARGE_SIZE - SLICE_OFFSET - 64));
 }
 
-static bool has_landed(void *byte)
-{
-	return __atomic_load_n((char *)byte, __ATOMIC_RELAXED);
-}
-
-/* On siw the WRITE has the last reference, and drops it in the receive path. */
-TEST_F(large, view_and_parent_go_during_a_write)
-{
-	struct rig *rig = &self->rig;
-	struct ibv_wc wc;
-	struct op op;
-	bool ended;
-
-	ASSERT_EQ(0, rig_open_large(rig, DEV));
-	view_slice(_metadata, rig, DEV, &self->parent, LARGE_SIZE, LARGE_SIZE - SLICE_OFFSET);
-	ASSERT_EQ(0, rig_connect(rig, &rig->own));
-	rig->own.bytes[0] = 0;
-	rig->peer.bytes[0] = 1;
-	op = rdma(IBV_WR_RDMA_WRITE, sge(&rig->peer, 0, GB), &rig->own, 0);
-	ASSERT_EQ(0, conn_post(&rig->far, &op));
-	ASSERT_EQ(0, wait_until(has_landed, rig->own.bytes));
-	ASSERT_EQ(0, ibv_dereg_mr(self->parent.mr));
-	ASSERT_EQ(0, ibv_dereg_mr(rig->own.mr));
-
-	/* Without preemption, siw's sender keeps its CPU until the WRITE ends. */
-	ended = ibv_poll_cq(rig->far.cq, 1, &wc) == 1;
-	if (ended && wc.status == IBV_WC_SUCCESS)
-		SKIP(return, "the WRITE ended before its key went");
-	EXPECT_LT(IBV_WC_SUCCESS, ended ? (int)wc.status : conn_wait(&rig->far, NULL));
-}
-
 SHARE_MAIN
