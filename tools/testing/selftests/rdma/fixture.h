@@ -98,11 +98,24 @@ static inline bool usage_is(const struct dev *dev, const struct usage *expected)
 	return !usage_read(&seen, &meter, dev) && usage_equal(expected, &seen);
 }
 
+/* The kernel's counts of pins can be off for a moment, which must not become the baseline. */
+static inline int usage_at_rest(const struct dev *dev, struct usage *usage)
+{
+	struct usage before;
+	int ret = usage_read(usage, &meter, dev);
+
+	do {
+		before = *usage;
+		ret = ret ?: usage_read(usage, &meter, dev);
+	} while (!ret && memcmp(&before, usage, sizeof(before)));
+	return ret;
+}
+
 /* First in FIXTURE_SETUP(), for a fixture with a "struct usage start". */
 #define TARGET_SETUP() do { \
 	if (variant->target->skip[0]) \
 		SKIP(_exit(KSFT_SKIP), "%s", variant->target->skip); \
-	ASSERT_EQ(0, usage_read(&self->start, &meter, DEV)); \
+	ASSERT_EQ(0, usage_at_rest(DEV, &self->start)); \
 	klog_skip(klog); \
 } while (0)
 
