@@ -3,7 +3,6 @@
  * Finding a shared MR by its restrack id. The index holds nothing: an MR leaves
  * it after its last put, and before its id can be used again.
  */
-#include <linux/cleanup.h>
 #include <linux/cred.h>
 #include <linux/hashtable.h>
 
@@ -14,14 +13,16 @@ static DEFINE_SPINLOCK(shared_mrs_lock);
 
 void ib_share_index_add(struct ib_share *mr)
 {
-	guard(spinlock)(&shared_mrs_lock);
+	spin_lock(&shared_mrs_lock);
 	hash_add(shared_mrs, &mr->in_index, mr->res_id);
+	spin_unlock(&shared_mrs_lock);
 }
 
 void ib_share_index_del(struct ib_share *mr)
 {
-	guard(spinlock)(&shared_mrs_lock);
+	spin_lock(&shared_mrs_lock);
 	hash_del(&mr->in_index);
+	spin_unlock(&shared_mrs_lock);
 }
 
 /* Even a brief hold would let a revoked grantee keep the MR pinned. */
@@ -46,11 +47,16 @@ struct ib_share *ib_share_get_by_id(struct ib_device *device, u32 id, bool admin
 	struct rdma_restrack_entry *res;
 	struct ib_share *mr;
 
-	scoped_guard(spinlock, &shared_mrs_lock) {
-		hash_for_each_possible(shared_mrs, mr, in_index, id)
-			if (mr->res_id == id && mr->pd->device == device)
-				return get_if_allowed(mr, admin);
+	spin_lock(&shared_mrs_lock);
+	hash_for_each_possible(shared_mrs, mr, in_index, id) {
+		if (mr->res_id == id && mr->pd->device == device) {
+			mr = get_if_allowed(mr, admin);
+			break;
+		}
 	}
+	spin_unlock(&shared_mrs_lock);
+	if (mr)
+		return mr;
 
 	res = rdma_restrack_get_byid(device, RDMA_RESTRACK_MR, id);
 	if (IS_ERR(res))
