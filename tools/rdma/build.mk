@@ -29,7 +29,8 @@ objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
 LIB_OBJS := $(call objects,verbs pool)
 CMD_OBJS := $(call objects,cmd run)
 # The shim must not bring a libibverbs into a program that has its own.
-SHIM_OBJS := $(call objects,shim run) $(addprefix obj/pool/,error.o name.o offer.o)
+OFFER_OBJS := $(addprefix obj/pool/,error.o name.o offer.o)
+SHIM_OBJS := $(call objects,shim run) $(OFFER_OBJS)
 TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
 LIB := lib/librdma-share.so
@@ -107,7 +108,8 @@ obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk
 obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
 
-tests/shim: $(call objects,tests/shim) obj/run/handover.o obj/run/link.o $(MODEL_CLIENT)
+tests/shim: $(call objects,tests/shim) obj/run/handover.o obj/run/link.o $(MODEL_CLIENT) \
+	$(OFFER_OBJS)
 tests/pins tests/shim tests/verbs: obj/helpers.a
 tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
 tests/user_ucx: private TEST_LIBS += -lucp

@@ -74,12 +74,11 @@ static void describe(struct entry *entry, const struct pool_msg *msg, struct reg
 {
 	entry->has_msg = true;
 	entry->msg = *msg;
-	entry->restricted = msg->flags & POOL_MSG_GRANTED;
 	entry->region = region;
 	if (!region)
 		return;
 	region->named = true;
-	if (!entry->restricted) {
+	if (!(msg->flags & POOL_MSG_GRANTED)) {
 		region->has_keys = true;
 		region->lkey = msg->lkey;
 		region->rkey = msg->rkey;

@@ -37,7 +37,6 @@ struct entry {
 	const char *dir;
 	const char *state;
 	struct region *region;	/* NULL if unknown, or if the pool is not shared */
-	bool restricted;
 	bool has_msg;
 	struct pool_msg msg;
 };

@@ -41,4 +41,7 @@ int cmd_getopt(int argc, char **argv, const char *shorts,
 uint32_t cmd_number_arg(const char *text, int base, const char *what);
 uid_t cmd_user_arg(const char *text);
 
+/* The more fds a server or a keeper may have, the more clients it can take at once. */
+void cmd_raise_file_limit(void);
+
 #endif /* CMD_CMD_H */

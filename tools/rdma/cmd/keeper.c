@@ -9,7 +9,6 @@
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "../run/link.h"
@@ -57,7 +56,6 @@ static void close_others(const struct keeper *keeper)
 static int keeper_main(void *arg)
 {
 	struct start *start = arg;
-	struct rlimit files;
 
 	/* A signal from the terminal is for the command, which may well survive it. */
 	setsid();
@@ -66,9 +64,7 @@ static int keeper_main(void *arg)
 	for (char **word = start->args; *word; word++)
 		memset(*word, 0, strlen(*word));
 	close_others(&start->keeper);
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	cmd_raise_file_limit();
 	if (!chdir("/"))
 		keeper_serve(&start->keeper);
 	return 0;

@@ -148,7 +148,7 @@ static json_object *entry_json(const struct entry *entry)
 	json_object *object = json_object_new_object();
 	bool shared = entry->region, known = shared || msg;
 	bool pinned = shared && !region->id.revoked;
-	bool keys = region->has_keys && !entry->restricted;
+	bool keys = region->has_keys && !(entry->msg.flags & POOL_MSG_GRANTED);
 
 	put_text(object, "name", entry->name);
 	put_text(object, "directory", entry->dir);

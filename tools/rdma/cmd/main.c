@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "../pool/error.h"
 #include "cmd.h"
@@ -102,6 +103,15 @@ uid_t cmd_user_arg(const char *text)
 	struct passwd *user = getpwnam(text);
 
 	return user ? user->pw_uid : cmd_number_arg(text, 10, "a user");
+}
+
+void cmd_raise_file_limit(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
 }
 
 static int overview(void)

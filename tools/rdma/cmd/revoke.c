@@ -98,7 +98,7 @@ static void explain_nobody(const struct revocation *r)
 	if (!offer)
 		cmd_die("no offer is named '%s', and none of that name has clients left that you may revoke; see 'rdma-share list'",
 			r->name);
-	if (offer->has_msg && !offer->restricted)
+	if (offer->has_msg && !(offer->msg.flags & POOL_MSG_GRANTED))
 		cmd_die("'%s' is offered in full, and its clients cannot be revoked; only those of --read-only and --slice can",
 			r->name);
 	if (geteuid() && offer->region && offer->region->id.uid != getuid())

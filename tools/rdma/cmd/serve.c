@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
@@ -189,16 +188,6 @@ static int catch_signals(void)
 	return fd;
 }
 
-/* The more fds the server may have, the more clients can be joining at once. */
-static void raise_file_limit(void)
-{
-	struct rlimit files;
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-}
-
 /* The library has already found, and copied, whatever it needs of the stored fds. */
 static void update_fd_store(struct rdma_share_server *server)
 {
@@ -291,7 +280,7 @@ static int serve_main(int argc, char **argv)
 	int status;
 
 	parse(&serve, argc, argv);
-	raise_file_limit();
+	cmd_raise_file_limit();
 	if (serve.from) {
 		serve.attr.pool = rdma_share_join(serve.from, &join);
 		if (!serve.attr.pool)

@@ -29,12 +29,26 @@ void pool_offer_close(struct pool_offer *offer)
 		pool_close(&offer->fds[i]);
 }
 
+int pool_send_fds(int sock, const void *buf, size_t size, const int *fds, size_t count)
+{
+	struct iovec iov = { (void *)buf, size };
+	struct msghdr hdr = { .msg_iov = &iov, .msg_iovlen = 1 };
+	union control control = {};
+
+	if (count) {
+		control.hdr.cmsg_level = SOL_SOCKET;
+		control.hdr.cmsg_type = SCM_RIGHTS;
+		control.hdr.cmsg_len = CMSG_LEN(count * sizeof(int));
+		memcpy(CMSG_DATA(&control.hdr), fds, count * sizeof(int));
+		hdr.msg_control = &control;
+		hdr.msg_controllen = CMSG_SPACE(count * sizeof(int));
+	}
+	return sendmsg(sock, &hdr, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+}
+
 int pool_offer_send(int sock, const struct pool_offer *offer)
 {
 	struct pool_msg msg = offer->msg;
-	struct iovec iov = { &msg, sizeof(msg) };
-	struct msghdr hdr = { .msg_iov = &iov, .msg_iovlen = 1 };
-	union control control = {};
 	int fds[POOL_NR_FDS];
 	size_t count = 0;
 
@@ -47,15 +61,7 @@ int pool_offer_send(int sock, const struct pool_offer *offer)
 		msg.fds |= 1U << i;
 		fds[count++] = offer->fds[i];
 	}
-	if (count) {
-		control.hdr.cmsg_level = SOL_SOCKET;
-		control.hdr.cmsg_type = SCM_RIGHTS;
-		control.hdr.cmsg_len = CMSG_LEN(count * sizeof(int));
-		memcpy(CMSG_DATA(&control.hdr), fds, count * sizeof(int));
-		hdr.msg_control = &control;
-		hdr.msg_controllen = CMSG_SPACE(count * sizeof(int));
-	}
-	return sendmsg(sock, &hdr, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+	return pool_send_fds(sock, &msg, sizeof(msg), fds, count);
 }
 
 static int64_t now_ms(void)

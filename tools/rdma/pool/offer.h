@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define POOL_MAGIC	"RDMAPOOL"
@@ -61,7 +62,8 @@ int pool_offer_fetch_at(const char *dir, const char *name,
 			unsigned int timeout_ms, struct pool_offer *offer);
 void pool_offer_close(struct pool_offer *offer);
 
-/* Never blocks. Returns 0, or -1 with errno set. */
+/* Neither blocks. Each returns 0, or -1 with errno set. */
+int pool_send_fds(int sock, const void *buf, size_t size, const int *fds, size_t count);
 int pool_offer_send(int sock, const struct pool_offer *offer);
 
 #endif /* POOL_OFFER_H */

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "../pool/fd.h"
+#include "../pool/offer.h"
 #include "link.h"
 
 /* How long to wait for the keeper, and for a process that is pinning memory */
@@ -26,19 +27,7 @@ socklen_t link_address(const struct run *run, struct sockaddr_un *addr)
 
 int link_send(int sock, const struct link_msg *msg, int fd)
 {
-	struct iovec iov = { (void *)msg, sizeof(*msg) };
-	struct msghdr hdr = { .msg_iov = &iov, .msg_iovlen = 1 };
-	union control control = {};
-
-	if (fd >= 0) {
-		control.hdr.cmsg_level = SOL_SOCKET;
-		control.hdr.cmsg_type = SCM_RIGHTS;
-		control.hdr.cmsg_len = CMSG_LEN(sizeof(fd));
-		memcpy(CMSG_DATA(&control.hdr), &fd, sizeof(fd));
-		hdr.msg_control = &control;
-		hdr.msg_controllen = sizeof(control);
-	}
-	return sendmsg(sock, &hdr, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+	return pool_send_fds(sock, msg, sizeof(*msg), &fd, fd >= 0);
 }
 
 int link_receive(int sock, struct link_msg *msg, int *fd)
