@@ -15,6 +15,7 @@
 #include <kunit/visibility.h>
 #include <linux/cred.h>
 #include <linux/slab.h>
+#include <linux/timekeeping.h>
 
 #include "core_priv.h"
 #include "restrack.h"
@@ -73,6 +74,15 @@ struct ib_share *ib_share_create_pd(struct ib_pd *pd)
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_create_pd);
 
+static u64 next_mr_id(void)
+{
+	static atomic64_t last;
+
+	/* Starting from the clock keeps ids unique when the module is reloaded. */
+	atomic64_cmpxchg(&last, 0, ktime_get_ns());
+	return atomic64_inc_return(&last);
+}
+
 /**
  * ib_share_create_mr - Hand an MR that current registered over to its holders
  * @pd: The share of the MR's PD
@@ -94,6 +104,7 @@ struct ib_share *ib_share_create_mr(struct ib_share *pd, struct ib_mr *mr,
 
 	share->parent = ib_share_get(pd);
 	share->mr = mr;
+	share->mr_id = next_mr_id();
 	share->length = mr->length;
 	share->access = access;
 	ib_umem_payer_init(&share->payer);

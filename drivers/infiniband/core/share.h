@@ -43,6 +43,7 @@ struct ib_share_grant {
  * @length: Bytes that it covers, unless it is a PD
  * @access: Its rights, unless it is a PD
  * @res_id: The hardware object's restrack id, or that of a grant's MR
+ * @mr_id: An MR's number which, unlike a restrack id, is never used again
  * @cg_obj: The rdma cgroup charge of a PD or MR
  * @payer: Who is charged for an MR
  * @uid: The real user who created a PD or MR, or a grant's MR
@@ -66,6 +67,7 @@ struct ib_share {
 	u64 length;
 	u32 access;
 	u32 res_id;
+	u64 mr_id;
 	struct ib_rdmacg_object cg_obj;
 	struct ib_umem_payer payer;
 	kuid_t uid;

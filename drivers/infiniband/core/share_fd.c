@@ -79,7 +79,7 @@ static __poll_t export_poll(struct file *file, struct poll_table_struct *table)
 static void export_show_fdinfo(struct seq_file *m, struct file *file)
 {
 	struct ib_share_export *export = file->private_data;
-	struct ib_share *share;
+	struct ib_share *share, *mr;
 	int srcu_key;
 
 	srcu_key = srcu_read_lock(&export->udev->disassociate_srcu);
@@ -87,6 +87,9 @@ static void export_show_fdinfo(struct seq_file *m, struct file *file)
 	share = rcu_dereference(export->share);
 	if (share)
 		seq_printf(m, "share-holders:\t%u\n", refcount_read(&share->holders));
+	mr = ib_share_find(share, IB_SHARE_MR);
+	if (mr)
+		seq_printf(m, "share-mr-id:\t%llu\n", mr->mr_id);
 	if (share && ib_share_show_device(m, export->udev)) {
 		ib_share_show(m, share);
 		seq_putc(m, '\n');

@@ -30,13 +30,18 @@ TEST_F(admin, fdinfo_names_each_hold)
 	EXPECT_TRUE(fdinfo_is(h.context->cmd_fd, ""));
 }
 
-static long holders_of(int fd)
+static long fdinfo_number(int fd, const char *key)
 {
 	char path[32];
-	long holders;
+	long value;
 
 	sprintf(path, "/proc/self/fdinfo/%d", fd);
-	return file_number(path, "share-holders:", &holders) ?: holders;
+	return file_number(path, key, &value) ?: value;
+}
+
+static long holders_of(int fd)
+{
+	return fdinfo_number(fd, "share-holders:");
 }
 
 TEST_F(admin, fdinfo_counts_the_holders)
@@ -49,6 +54,26 @@ TEST_F(admin, fdinfo_counts_the_holders)
 	EXPECT_EQ(2, holders_of(self->fd));
 	ASSERT_EQ(0, proc_kill(&h.proc));
 	EXPECT_EQ(1, holders_of(self->fd));
+}
+
+TEST_F(admin, mr_id_is_not_reused)
+{
+	long id = fdinfo_number(self->fd, "share-mr-id:");
+	struct holder h;
+	int fd;
+
+	ASSERT_LT(0, id);
+	holder_init(&h, DEV);
+	ASSERT_EQ(0, holder_import(&h, self->fd));
+	fd = share_export_mr(h.mr);
+	EXPECT_EQ(id, fdinfo_number(fd, "share-mr-id:"));
+
+	ASSERT_EQ(0, holder_release(&h));
+	close(fd);
+	close(self->fd);
+	holder_init(&h, DEV);
+	fd = holder_share(&h, mem_map(SIZE, 0, NULL), SIZE, ACCESS_RW);
+	EXPECT_LT(id, fdinfo_number(fd, "share-mr-id:"));
 }
 
 TEST_F(admin, every_holder_can_be_found_and_ended)
