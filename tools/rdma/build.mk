@@ -21,12 +21,12 @@ LINK = $(CC) -pthread -Wl,--as-needed,-z,defs $(CFLAGS) $(LDFLAGS) -o $@
 # For a program one directory down that uses the shared library.
 USE_LIB = -Llib -lrdma-share -Wl,-rpath,'$$ORIGIN/../lib'
 
-LIB_LIBS := -libverbs
-CMD_LIBS := -ljson-c -lmnl -lsmartcols -lsystemd
+LIB_LIBS := -libverbs -lmnl
+CMD_LIBS := -ljson-c -lsmartcols -lsystemd
 TEST_LIBS := -lrdmacm
 
 objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
-LIB_OBJS := $(call objects,verbs pool)
+LIB_OBJS := $(call objects,verbs pool server admin)
 CMD_OBJS := $(call objects,cmd run)
 # The shim must not bring a libibverbs into a program that has its own.
 OFFER_OBJS := $(addprefix obj/pool/,error.o name.o offer.o)
@@ -72,13 +72,15 @@ $(LIB): lib/librdma-share.so.$(VERSION)
 	$(Q)ln -sf $(<F) lib/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
-# The command also uses functions that the library does not export.
 obj/internal.a: $(LIB_OBJS)
 	$(archive)
 
-$(CMD): $(CMD_OBJS) obj/internal.a
+# The command has the library built in, so that it works whatever LIBDIR is. The first
+# link shows that it uses only what is exported, and what "run" shares with the shim.
+$(CMD): $(CMD_OBJS) obj/internal.a $(LIB)
 	$(call show,LD)
-	$(Q)$(LINK) $^ $(CMD_LIBS) $(LIB_LIBS)
+	$(Q)$(LINK) $(CMD_OBJS) $(OFFER_OBJS) $(USE_LIB) $(CMD_LIBS)
+	$(Q)$(LINK) $(CMD_OBJS) obj/internal.a $(CMD_LIBS) $(LIB_LIBS)
 
 $(PROBE): $(call objects,probe)
 	$(call show,LD)

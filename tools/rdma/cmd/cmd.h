@@ -18,12 +18,15 @@ struct command {
 	int (*main)(int argc, char **argv);
 };
 
-extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_revoke, cmd_run;
+extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_resize, cmd_rekey, cmd_revoke;
+extern const struct command cmd_run;
 
 /* Each prints "rdma-share: " and one line to stderr. */
 void cmd_note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 /* Exits with EXIT_FAILURE. */
 noreturn void cmd_die(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+/* The library's last error, and the option of serve that could mend it */
+const char *cmd_library_error(void);
 /* Points to --help, and exits with EXIT_USAGE. */
 noreturn void cmd_usage(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 
@@ -40,6 +43,9 @@ int cmd_getopt(int argc, char **argv, const char *shorts,
 /* These end in cmd_usage() if @text is not @what, or a user's name or number. */
 uint32_t cmd_number_arg(const char *text, int base, const char *what);
 uid_t cmd_user_arg(const char *text);
+uint64_t cmd_size_arg(const char *text);
+/* "30" or "30s" */
+uint32_t cmd_seconds_arg(const char *text);
 
 /* The more fds a server or a keeper may have, the more clients it can take at once. */
 void cmd_raise_file_limit(void);

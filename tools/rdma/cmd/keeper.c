@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "../pool/fd.h"
 #include "../run/link.h"
 #include "../run/tally.h"
 #include "cmd.h"
@@ -94,7 +94,7 @@ pid_t keeper_start(struct handover *h, char **args)
 	need(bind(keeper->listener, (struct sockaddr *)&addr, link_address(run, &addr)));
 	need(listen(keeper->listener, SOMAXCONN));
 	run->lifeline = need(fcntl(need(link_hold(run)), F_DUPFD, HANDOVER_FIRST_FD));
-	keeper->command = need(pidfd_open(run->pid, 0));
+	keeper->command = need(pool_pidfd(run->pid));
 	keeper->tally_fd = need(memfd_create("rdma-share-run", MFD_CLOEXEC));
 	need(ftruncate(keeper->tally_fd, sizeof(struct tally)));
 	keeper->tally =

@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <rdma-share/pool.h>
 
 #include "../pool/error.h"
 #include "cmd.h"
+#include "size.h"
 
 static const struct command *const commands[] = {
-	&cmd_serve, &cmd_list, &cmd_holders, &cmd_revoke, &cmd_run, NULL
+	&cmd_serve, &cmd_list, &cmd_holders, &cmd_resize, &cmd_rekey, &cmd_revoke, &cmd_run, NULL
 };
 
 static const struct command *current;
@@ -41,6 +43,21 @@ void cmd_die(const char *fmt, ...)
 	say(fmt, args, "");
 	va_end(args);
 	exit(EXIT_FAILURE);
+}
+
+const char *cmd_library_error(void)
+{
+	const char *attr = rdma_share_last_error_attr();
+	static char text[1100];
+	char *option;
+
+	if (!attr)
+		return rdma_share_last_error();
+	option = strdupa(attr);
+	for (char *at = option; (at = strchr(at, '_'));)
+		*at = '-';
+	snprintf(text, sizeof(text), "%s (see --%s)", rdma_share_last_error(), option);
+	return text;
 }
 
 void cmd_usage(const char *fmt, ...)
@@ -103,6 +120,24 @@ uid_t cmd_user_arg(const char *text)
 	struct passwd *user = getpwnam(text);
 
 	return user ? user->pw_uid : cmd_number_arg(text, 10, "a user");
+}
+
+uint64_t cmd_size_arg(const char *text)
+{
+	uint64_t size;
+
+	if (!size_parse(text, &size))
+		cmd_usage("'%s' is not a size like 4096, 64M, 1.5G or 1GiB", text);
+	return size;
+}
+
+uint32_t cmd_seconds_arg(const char *text)
+{
+	size_t len = strlen(text);
+	uint32_t seconds = cmd_number_arg(strndupa(text, len - (len > 1 && text[len - 1] == 's')),
+					  10, "a number of seconds");
+
+	return seconds < UINT32_MAX / 1000 ? seconds : UINT32_MAX / 1000;
 }
 
 void cmd_raise_file_limit(void)

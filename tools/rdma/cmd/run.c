@@ -9,11 +9,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <rdma-share/pool.h>
 
+#include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/offer.h"
-#include "../pool/proc.h"
 #include "cmd.h"
 #include "keeper.h"
 
@@ -75,42 +74,56 @@ static int bequeath(int fd)
 	return copy;
 }
 
-static void join(struct handover *h, const char *name)
+static void fetch(const char *name, uint32_t wait_seconds, struct pool_offer *offer)
 {
-	struct run_pool *pool = &h->pools[h->nr_pools];
+	int64_t deadline = pool_deadline(wait_seconds * 1000);
+
+	while (pool_offer_find(name, deadline, offer, NULL) || pool_offer_usable(offer, name)) {
+		pool_offer_close(offer);
+		if (!wait_seconds || !pool_try_again(deadline))
+			cmd_die("%s", pool_error());
+	}
+}
+
+/* Each registration of the pool is one entry. */
+static void join(struct handover *h, const char *name, uint32_t wait_seconds)
+{
 	struct pool_offer offer;
-	struct proc_hold hold;
+	int file;
 
-	if (h->nr_pools == HANDOVER_MAX_POOLS)
-		cmd_die("cannot join pool '%s': a run takes at most %d pools", name,
-			HANDOVER_MAX_POOLS);
-	if (pool_offer_fetch(name, 0, &offer))
-		cmd_die("%s", rdma_share_last_error());
+	fetch(name, wait_seconds, &offer);
+	if (h->nr_pools + offer.more.nr_regs > HANDOVER_MAX_POOLS)
+		cmd_die("cannot join pool '%s': a run takes at most %d pools, each counted once for each device",
+			name, HANDOVER_MAX_POOLS);
+	file = bequeath(offer.fds[POOL_FD_FILE]);
+	/* With these too, a restarted server can take the pool back from us. */
+	bequeath(offer.fds[POOL_FD_LABEL]);
+	bequeath(offer.fds[POOL_FD_MARK]);
 
-	if (offer.fds[POOL_FD_EXPORT] < 0) {
-		if (h->runs[h->nr_runs - 1].flags & RUN_STRICT)
+	for (unsigned int i = 0; i < offer.more.nr_regs; i++) {
+		struct run_pool *pool = &h->pools[h->nr_pools++];
+		int fd = offer.fds[pool_export_slot(i)];
+
+		if (fd < 0 && (h->runs[h->nr_runs - 1].flags & RUN_STRICT))
 			cmd_die("pool '%s' has no registration to share; run without --strict",
 				name);
-		cmd_note("pool '%s' has no registration to share; the program will make its own",
-			 name);
-	} else if (!proc_own_export_hold(offer.fds[POOL_FD_EXPORT], &hold)) {
-		cmd_die("the device of pool '%s' was removed; serve the pool again", name);
-	} else {
-		/* With this too, a restarted server can take the pool back from us. */
-		bequeath(offer.fds[POOL_FD_LABEL]);
-	}
+		if (fd < 0)
+			cmd_note("pool '%s' has no registration to share; the program will make its own",
+				 name);
+		else if (pool_hung_up(fd))
+			cmd_die("the device of pool '%s' was removed; serve the pool again", name);
 
-	*pool = (struct run_pool){
-		.run = h->nr_runs - 1,
-		.export_fd = bequeath(offer.fds[POOL_FD_EXPORT]),
-		.file_fd = bequeath(offer.fds[POOL_FD_FILE]),
-		.file_dev = offer.msg.file_dev,
-		.file_ino = offer.msg.file_ino,
-		.offset = offer.msg.offset,
-		.length = offer.msg.length,
-	};
-	snprintf(pool->name, sizeof(pool->name), "%s", name);
-	h->nr_pools++;
+		*pool = (struct run_pool){
+			.run = h->nr_runs - 1,
+			.export_fd = bequeath(fd),
+			.file_fd = file,
+			.file_dev = offer.msg.file_dev,
+			.file_ino = offer.msg.file_ino,
+			.offset = offer.msg.offset,
+			.length = offer.msg.length,
+		};
+		snprintf(pool->name, sizeof(pool->name), "%s", name);
+	}
 	pool_offer_close(&offer);
 }
 
@@ -122,7 +135,7 @@ static bool can_reopen(int fd)
 }
 
 /* Returns the keeper's pid. */
-static pid_t hand_over(const char **names, unsigned int flags, char **args)
+static pid_t hand_over(const char **names, unsigned int flags, uint32_t wait_seconds, char **args)
 {
 	static struct handover h;
 	unsigned int first;
@@ -135,7 +148,7 @@ static pid_t hand_over(const char **names, unsigned int flags, char **args)
 	h.runs[h.nr_runs++] = (struct run){ .flags = flags };
 
 	for (first = h.nr_pools; *names; names++)
-		join(&h, *names);
+		join(&h, *names, wait_seconds);
 	/* A pool made with --size has no other path that a program could map. */
 	for (const struct run_pool *pool = h.pools + first; pool < h.pools + h.nr_pools; pool++) {
 		if (handover_name_file(&h, pool, pool->file_fd))
@@ -192,10 +205,12 @@ static int run_main(int argc, char **argv)
 		{ "one-pd", no_argument, NULL, RUN_ONE_PD },
 		{ "strict", no_argument, NULL, RUN_STRICT },
 		{ "verbose", no_argument, NULL, 'v' },
+		{ "wait", required_argument, NULL, 'w' },
 		CMD_OPTION_HELP,
 		{}
 	};
 	const char *names[argc];
+	uint32_t wait_seconds = 0;
 	unsigned int flags = 0;
 	int opt, status, count = 0;
 	pid_t keeper;
@@ -205,7 +220,9 @@ static int run_main(int argc, char **argv)
 		bool needs_name = !count && !(flags & (RUN_AUTO | RUN_ONE_PD));
 
 		opt = cmd_getopt(argc, argv, "+v", options);
-		if (opt != -1)
+		if (opt == 'w')
+			wait_seconds = cmd_seconds_arg(optarg);
+		else if (opt != -1)
 			flags |= opt == 'v' ? RUN_VERBOSE : opt;
 		else if (optind < argc && strcmp(argv[optind - 1], "--") &&
 			 (needs_name || is_another_name(argv + optind)))
@@ -219,7 +236,7 @@ static int run_main(int argc, char **argv)
 		cmd_usage("no command given to run");
 	names[count] = NULL;
 
-	keeper = hand_over(names, flags, argv + optind);
+	keeper = hand_over(names, flags, wait_seconds, argv + optind);
 	execvp(argv[optind], argv + optind);
 	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	cmd_note("cannot run '%s': %m", argv[optind]);
@@ -237,6 +254,7 @@ const struct command cmd_run = {
 		"      --one-pd   put the whole run in one PD, so that an adapter's translation\n"
 		"                 entries are shared too; rules out memory windows and DEVX\n"
 		"      --strict   fail a registration of such memory that cannot be shared\n"
+		"      --wait N   wait N seconds for a pool's server or device that is not there\n"
 		"  -v, --verbose  report each registration, and end with a summary\n",
 	.main = run_main,
 };

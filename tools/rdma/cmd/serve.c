@@ -1,143 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <errno.h>
-#include <grp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <time.h>
 #include <unistd.h>
-#include <rdma-share/pool.h>
+#include <rdma-share/admin.h>
 
-#include "../pool/pool.h"
-#include "census.h"
 #include "cmd.h"
+#include "serve.h"
 #include "size.h"
 
-#define FD_STORE_NAME	"FDNAME=pool"
+#define RETRY_MS	500
 
 struct serve {
-	const char *name;
-	const char *from;
-	struct rdma_share_serve_attr attr;
+	struct serve_options options;
 	int signal_fd;
-	bool show_progress;
 	bool mid_line;
 	double progress_due;
 };
-
-static uint64_t size_arg(const char *text)
-{
-	uint64_t size;
-
-	if (!size_parse(text, &size))
-		cmd_usage("'%s' is not a size like 4096, 64M, 1.5G or 1GiB", text);
-	return size;
-}
-
-static void slice_arg(char *text, struct rdma_share_serve_attr *attr)
-{
-	char *colon = strchr(text, ':');
-
-	if (!colon)
-		cmd_usage("'%s' is not a slice like 1G:64M, an offset and a length", text);
-	/* ps shows the arguments, so they are left as they were. */
-	*colon = '\0';
-	attr->slice_offset = size_arg(text);
-	*colon = ':';
-	attr->slice_length = size_arg(colon + 1);
-	attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_SLICE;
-}
-
-static void parse(struct serve *serve, int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "device", required_argument, NULL, 'd' },
-		{ "size", required_argument, NULL, 's' },
-		{ "file", required_argument, NULL, 'f' },
-		{ "from", required_argument, NULL, 'F' },
-		{ "hugepages", no_argument, NULL, 'H' },
-		{ "numa-node", required_argument, NULL, 'N' },
-		{ "owner", required_argument, NULL, 'O' },
-		{ "group", required_argument, NULL, 'G' },
-		{ "mode", required_argument, NULL, 'M' },
-		{ "read-only", no_argument, NULL, 'R' },
-		{ "slice", required_argument, NULL, 'S' },
-		{ "no-mapping", no_argument, NULL, 'U' },
-		{ "relaxed-ordering", no_argument, NULL, 'X' },
-		{ "fallback", no_argument, NULL, 'B' },
-		{ "progress", no_argument, NULL, 'P' },
-		CMD_OPTION_HELP,
-		{}
-	};
-	struct rdma_share_serve_attr *attr = &serve->attr;
-	struct group *group;
-	int opt;
-
-	while ((opt = cmd_getopt(argc, argv, "d:s:f:", options)) != -1) {
-		switch (opt) {
-		case 'd':
-			attr->device = optarg;
-			break;
-		case 's':
-			attr->size = size_arg(optarg);
-			if (!attr->size)
-				cmd_usage("a pool cannot have a size of 0");
-			break;
-		case 'f':
-			attr->file = optarg;
-			break;
-		case 'F':
-			serve->from = optarg;
-			break;
-		case 'H':
-			attr->flags |= RDMA_SHARE_SERVE_HUGEPAGES;
-			break;
-		case 'N':
-			attr->numa_node = cmd_number_arg(optarg, 10, "a NUMA node's number");
-			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_NUMA_NODE;
-			break;
-		case 'O':
-			attr->owner = cmd_user_arg(optarg);
-			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_OWNER;
-			break;
-		case 'G':
-			group = getgrnam(optarg);
-			attr->group = group ? group->gr_gid : cmd_number_arg(optarg, 10, "a group");
-			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_GROUP;
-			break;
-		case 'M':
-			attr->mode = cmd_number_arg(optarg, 8, "an octal mode like 660");
-			attr->comp_mask |= RDMA_SHARE_SERVE_ATTR_MODE;
-			break;
-		case 'R':
-			attr->flags |= RDMA_SHARE_SERVE_READ_ONLY;
-			break;
-		case 'S':
-			slice_arg(optarg, attr);
-			break;
-		case 'U':
-			attr->flags |= RDMA_SHARE_SERVE_NO_MAPPING;
-			break;
-		case 'X':
-			attr->flags |= RDMA_SHARE_SERVE_RELAXED_ORDERING;
-			break;
-		case 'B':
-			attr->flags |= RDMA_SHARE_SERVE_FALLBACK;
-			break;
-		case 'P':
-			serve->show_progress = true;
-			break;
-		}
-	}
-	if (argc - optind != 1)
-		cmd_usage("give one name for the pool");
-	serve->name = argv[optind];
-}
 
 static double now(void)
 {
@@ -147,24 +32,30 @@ static double now(void)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+static bool signalled(const struct serve *serve, int timeout_ms)
+{
+	struct pollfd signals = { .fd = serve->signal_fd, .events = POLLIN };
+
+	return poll(&signals, 1, timeout_ms) > 0;
+}
+
 static int progress(void *arg, uint64_t done, uint64_t total)
 {
 	struct serve *serve = arg;
-	struct pollfd signals = { .fd = serve->signal_fd, .events = POLLIN };
 	bool last = done == total;
 	char text[160];
 
-	if (last ? serve->show_progress : now() >= serve->progress_due) {
+	if (last ? serve->options.progress : now() >= serve->progress_due) {
 		serve->progress_due = now() + 1;
-		serve->show_progress = true;
-		snprintf(text, sizeof(text), "%s: allocated %u%% of %s%s", serve->name,
+		serve->options.progress = true;
+		snprintf(text, sizeof(text), "%s: allocated %u%% of %s%s", serve->options.name,
 			 (unsigned int)(100.0 * done / total), size_format(total).text,
 			 last ? ", registering" : "");
 		serve->mid_line = !last && isatty(STDERR_FILENO);
 		fprintf(stderr, "rdma-share: %s%c", text, serve->mid_line ? '\r' : '\n');
 		sd_notifyf(0, "STATUS=%s\nEXTEND_TIMEOUT_USEC=600000000", text);
 	}
-	return poll(&signals, 1, 0) > 0;
+	return signalled(serve, 0);
 }
 
 /* Signals wait for a moment at which the socket can be removed. */
@@ -188,142 +79,157 @@ static int catch_signals(void)
 	return fd;
 }
 
-/* The library has already found, and copied, whatever it needs of the stored fds. */
-static void update_fd_store(struct rdma_share_server *server)
+static void notice(void *arg, const char *text)
 {
-	bool reclaimed = rdma_share_server_pool(server)->flags & RDMA_SHARE_POOL_RECLAIMED;
-	int stored = sd_listen_fds(0), count;
-	const int *fds;
+	struct serve *serve = arg;
 
-	for (int i = 0; i < stored; i++)
-		close(SD_LISTEN_FDS_START + i);
-	if (stored > 0 && reclaimed)
-		return;
-	if (stored > 0)
-		sd_notify(0, "FDSTOREREMOVE=1\n" FD_STORE_NAME);
-	count = rdma_share_server_state(server, &fds);
-	if (count && sd_pid_notify_with_fds(0, 0, "FDSTORE=1\nFDPOLL=0\n" FD_STORE_NAME,
-					    fds, count) < 0)
-		cmd_note("cannot use the fd store; the pool will last only while it has holders");
+	cmd_note("%s: %s", serve->options.name, text);
 }
 
-static void announce(const struct serve *serve, const struct rdma_share_pool *pool)
+static void describe(char *text, size_t size, const struct serve_options *options,
+		     const struct rdma_share_server_info *info)
 {
-	bool slice = serve->attr.comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE;
-	const char *how = "registered";
-	char text[256];
+	const struct rdma_share_serve_attr *attr = &options->attr;
+	bool slice = attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE;
 
-	if (pool->flags & RDMA_SHARE_POOL_PRIVATE)
-		how = "not shared: each client registers it privately";
-	else if (pool->flags & RDMA_SHARE_POOL_RECLAIMED)
-		how = "taken back with the same keys";
-	else if (serve->from)
-		how = "joined";
-	snprintf(text, sizeof(text), "serving %s: %s%s on %s, %s", serve->name,
-		 size_format(slice ? serve->attr.slice_length : pool->length).text,
-		 serve->attr.flags & RDMA_SHARE_SERVE_READ_ONLY ? " read-only" : "",
-		 ibv_get_device_name(pool->context->device), how);
-	dprintf(STDOUT_FILENO, "%s\n", text);
-	sd_notifyf(0, "READY=1\nSTATUS=%s", text);
+	snprintf(text, size, "serving %s: %s%s on %s", options->name,
+		 size_format(slice ? attr->slice_length : info->length).text,
+		 attr->flags & RDMA_SHARE_SERVE_READ_ONLY ? " read-only" : "",
+		 *info->devices ? info->devices : "no device");
 }
 
-/* Neither a slice nor revoking it means much to one who can open the file. */
-static void warn_of_open_file(const struct rdma_share_serve_attr *attr,
-			      struct rdma_share_pool *pool)
+static const char *origin(const struct serve_options *options,
+			  const struct rdma_share_server_info *info)
 {
-	bool owner = attr->comp_mask & RDMA_SHARE_SERVE_ATTR_OWNER;
-	struct stat st;
-
-	if (!(attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE) ||
-	    fstat(to_pool(pool)->offer.fds[POOL_FD_FILE], &st) || !st.st_nlink)
-		return;
-	if (st.st_mode & 0044)
-		cmd_note("warning: the pool's file has mode %03o, so a client may be able to read beyond its slice; chmod it to 600",
-			 st.st_mode & 0777);
-	else if (owner && attr->owner == st.st_uid)
-		cmd_note("warning: the slice's user owns the pool's file, and can read all of it");
+	if (info->flags & RDMA_SHARE_POOL_PRIVATE)
+		return "not shared: each client registers it privately";
+	if (info->same_keys)
+		return "taken back with the same keys";
+	if (info->flags & RDMA_SHARE_POOL_RECLAIMED)
+		return *info->devices ? "taken back and registered again" : "taken back";
+	return options->attr.from ? "joined" : "registered";
 }
 
+static bool is_served(const struct rdma_share_entry *list, const struct rdma_share_registration *reg)
+{
+	for (; list; list = list->next)
+		if (list->registrations && list->registrations->mrn == reg->mrn &&
+		    !strcmp(list->device, reg->device) && !strcmp(list->state, "serving"))
+			return true;
+	return false;
+}
+
+/* Memory may be short because it is held by those whom nobody serves. */
 static noreturn void fail_to_serve(void)
 {
 	bool no_memory = errno == ENOMEM;
-	char *why = strdupa(rdma_share_last_error());
-	const char *strays = no_memory ? census_strays() : "";
+	char *why = strdupa(cmd_library_error()), strays[512] = "";
+	const struct rdma_share_holder *holder;
+	struct rdma_share_entry *list = NULL;
 
+	if (no_memory)
+		rdma_share_list(NULL, &list);
+	for (const struct rdma_share_entry *entry = list; entry; entry = entry->next) {
+		if (!entry->registrations || is_served(list, entry->registrations))
+			continue;
+		for (holder = entry->holders; holder; holder = holder->next)
+			if (!(holder->flags & RDMA_SHARE_LIST_REVOKED) &&
+			    holder->fds + holder->views && holder->pid != getpid() &&
+			    strlen(strays) + 16 < sizeof(strays))
+				sprintf(strays + strlen(strays), "%s%d", *strays ? ", " : "",
+					holder->pid);
+	}
 	if (*strays)
 		cmd_die("%s; pools that are no longer served are still held by process %s: end those, or use 'rdma-share revoke'",
 			why, strays);
 	cmd_die("%s", why);
 }
 
-static int run(struct rdma_share_server *server, int signal_fd)
+static bool is_late(const struct rdma_share_serve_attr *attr)
 {
-	struct pollfd fds[] = {
-		{ .fd = signal_fd, .events = POLLIN },
-		{ .fd = rdma_share_server_fd(server), .events = POLLIN },
-	};
+	return errno == ENODEV ||
+	       (attr->from && (errno == ENOENT || errno == ECONNREFUSED || errno == ECONNRESET));
+}
 
-	while (poll(fds, 2, -1) < 0 || !fds[0].revents) {
-		if (rdma_share_server_dispatch(server)) {
-			cmd_note("%s", rdma_share_last_error());
-			return EXIT_FAILURE;
-		}
+static struct rdma_share_server *start(struct serve *serve)
+{
+	const struct serve_options *options = &serve->options;
+	double deadline = now() + options->wait_seconds;
+	struct rdma_share_server *server;
+
+	for (bool first = true;; first = false) {
+		serve->progress_due = options->progress ? 0 : now() + 1;
+		server = rdma_share_serve(options->name, &options->attr);
+		if (server || !is_late(&options->attr) || now() >= deadline)
+			break;
+		if (first)
+			cmd_note("waiting up to %u s, as %s", options->wait_seconds,
+				 cmd_library_error());
+		sd_notifyf(0, "STATUS=waiting, as %s\nEXTEND_TIMEOUT_USEC=60000000",
+			   rdma_share_last_error());
+		if (signalled(serve, RETRY_MS))
+			exit(EXIT_SUCCESS);
 	}
-	return EXIT_SUCCESS;
+	if (serve->mid_line)
+		fputc('\n', stderr);
+	if (!server)
+		fail_to_serve();
+	return server;
 }
 
 static int serve_main(int argc, char **argv)
 {
-	struct rdma_share_join_attr join = { .flags = RDMA_SHARE_JOIN_FALLBACK };
-	struct serve serve = { .attr = { .progress = progress, .progress_arg = &serve } };
+	struct serve serve = {
+		.options.attr = {
+			.comp_mask = RDMA_SHARE_SERVE_ATTR_NOTICE,
+			.flags = RDMA_SHARE_SERVE_NO_HOLD,
+			.progress = progress,
+			.progress_arg = &serve,
+			.notice = notice,
+			.notice_arg = &serve,
+		},
+	};
+	struct pollfd fds[] = { { .events = POLLIN }, { .events = POLLIN } };
+	const struct rdma_share_server_info *info;
 	struct rdma_share_server *server;
-	int status;
+	uint64_t generation;
+	char text[2048];
 
-	parse(&serve, argc, argv);
+	serve_parse(&serve.options, argc, argv);
 	cmd_raise_file_limit();
-	if (serve.from) {
-		serve.attr.pool = rdma_share_join(serve.from, &join);
-		if (!serve.attr.pool)
-			cmd_die("%s", rdma_share_last_error());
+	serve.signal_fd = catch_signals();
+	server = start(&serve);
+	info = rdma_share_server_info(server);
+	generation = info->generation;
+
+	store_forget_inherited();
+	store_update(server);
+	describe(text, sizeof(text), &serve.options, info);
+	dprintf(STDOUT_FILENO, "%s, %s\n", text, origin(&serve.options, info));
+	sd_notifyf(0, "READY=1\nSTATUS=%s, %s", text, origin(&serve.options, info));
+
+	fds[0].fd = serve.signal_fd;
+	fds[1].fd = rdma_share_server_fd(server);
+	while (poll(fds, 2, -1) < 0 || !fds[0].revents) {
+		rdma_share_server_dispatch(server);
+		if (info->generation == generation)
+			continue;
+		generation = info->generation;
+		store_update(server);
+		describe(text, sizeof(text), &serve.options, info);
+		sd_notifyf(0, "STATUS=%s", text);
 	}
 
-	serve.signal_fd = catch_signals();
-	serve.progress_due = serve.show_progress ? 0 : now() + 1;
-	server = rdma_share_serve(serve.name, &serve.attr);
-	if (serve.mid_line)
-		fputc('\n', stderr);
-	if (!server)
-		fail_to_serve();
-	warn_of_open_file(&serve.attr, rdma_share_server_pool(server));
-	update_fd_store(server);
-	announce(&serve, rdma_share_server_pool(server));
-
-	status = run(server, serve.signal_fd);
 	sd_notify(0, "STOPPING=1");
 	if (rdma_share_server_close(server))
-		cmd_die("%s", rdma_share_last_error());
-	return status;
+		cmd_die("%s", cmd_library_error());
+	return EXIT_SUCCESS;
 }
 
 const struct command cmd_serve = {
 	.name = "serve",
 	.synopsis = "NAME {--size SIZE | --file PATH | --from POOL} [OPTION...]",
 	.summary = "Register a pool once and hand it out by name",
-	.options =
-	"  -s, --size SIZE        make new memory: 4096, 64M, 1.5G, 1GiB\n"
-	"  -f, --file PATH        serve an existing tmpfs or hugetlbfs file\n"
-	"      --from POOL        offer another pool again, under other terms\n"
-	"  -d, --device DEV       the RDMA device, if there is more than one\n"
-	"      --hugepages        use huge pages\n"
-	"      --numa-node N      put the memory on that node\n"
-	"      --relaxed-ordering let the adapter reorder its reads and writes\n"
-	"      --owner USER       the socket's owner\n"
-	"      --group GROUP      the socket's group, whose members may then join\n"
-	"      --mode MODE        the socket's mode (600, or 660 with --group)\n"
-	"      --read-only        clients can only read\n"
-	"      --slice OFF:LEN    clients get only these bytes\n"
-	"      --no-mapping       those clients get no mapping, which cannot be revoked\n"
-	"      --fallback         if the kernel cannot share, serve the memory alone\n"
-	"      --progress         show progress at once, not after a second\n",
+	.options = serve_help,
 	.main = serve_main,
 };

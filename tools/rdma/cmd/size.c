@@ -18,7 +18,8 @@ static bool parse_unit(const char *text, uint64_t *unit)
 		*unit <<= 10 * (letter - units + 1);
 		text++;
 	}
-	return !*text || !strcasecmp(text, "b") || (letter && !strcasecmp(text, "ib"));
+	text += letter && tolower((unsigned char)*text) == 'i';
+	return !*text || !strcasecmp(text, "b");
 }
 
 bool size_parse(const char *text, uint64_t *size)

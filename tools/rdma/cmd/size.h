@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "4096", "1g", "1.5 GiB", "64MB": every unit is a power of 1024. */
+/* "4096", "1g", "1.5 GiB", "64MB", "64Mi": every unit is a power of 1024. */
 bool size_parse(const char *text, uint64_t *size);
 
 struct size_text {

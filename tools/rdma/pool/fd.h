@@ -4,7 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* close() for error paths: takes -1, keeps errno, and sets *@fd to -1. */
@@ -28,6 +31,32 @@ static inline int pool_reopen(int fd, int flags)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	return open(path, flags | O_CLOEXEC);
+}
+
+static inline int pool_dup(int fd)
+{
+	return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+/* Move an fd, or -1, closing the one that it replaces. */
+static inline void pool_move_fd(int *to, int *from)
+{
+	pool_close(to);
+	*to = *from;
+	*from = -1;
+}
+
+static inline bool pool_hung_up(int fd)
+{
+	struct pollfd pfd = { .fd = fd };
+
+	return poll(&pfd, 1, 0) > 0;
+}
+
+/* glibc has a wrapper only from 2.36. */
+static inline int pool_pidfd(pid_t pid)
+{
+	return syscall(SYS_pidfd_open, pid, 0);
 }
 
 #endif /* POOL_FD_H */

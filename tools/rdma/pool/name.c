@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "error.h"
+#include "fd.h"
 #include "name.h"
 
 #define NAME_CHARS \
@@ -64,4 +65,30 @@ void pool_sockaddr(struct sockaddr_un *addr, const char *dir, int dir_fd,
 	*addr = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	if (snprintf(addr->sun_path, size, "%s/%s", dir, name) >= size)
 		snprintf(addr->sun_path, size, "/proc/self/fd/%d/%s", dir_fd, name);
+}
+
+struct pool_file_name pool_file_name(const char *name, const char *suffix)
+{
+	struct pool_file_name file;
+
+	snprintf(file.text, sizeof(file.text), ".%s.%s", name, suffix);
+	return file;
+}
+
+int pool_connect(const char *dir, const char *name, int type)
+{
+	struct sockaddr_un addr;
+	scoped_fd dir_fd = -1;
+	int sock;
+
+	if (strlen(dir) + 1 + strlen(name) >= sizeof(addr.sun_path)) {
+		dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		if (dir_fd < 0)
+			return -1;
+	}
+	pool_sockaddr(&addr, dir, dir_fd, name);
+	sock = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (sock >= 0 && connect(sock, (struct sockaddr *)&addr, sizeof(addr)))
+		pool_close(&sock);
+	return sock;
 }

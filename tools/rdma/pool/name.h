@@ -20,8 +20,17 @@ bool pool_name_valid(const char *name);
 int pool_name_check(const char *name);
 int pool_dirs_get(struct pool_dirs *dirs);
 
+/* A server's own files are named .NAME.SUFFIX. */
+struct pool_file_name {
+	char text[POOL_NAME_MAX + 32];
+};
+
+struct pool_file_name pool_file_name(const char *name, const char *suffix);
+
 /* @dir_fd is @dir, and must stay open while @addr is in use. */
 void pool_sockaddr(struct sockaddr_un *addr, const char *dir, int dir_fd,
 		   const char *name);
+/* Returns a socket of @type that is connected to @dir/@name, or -1 with errno set. */
+int pool_connect(const char *dir, const char *name, int type);
 
 #endif /* POOL_NAME_H */

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <time.h>
 
@@ -13,8 +15,8 @@
 #include "name.h"
 #include "offer.h"
 
-#define DEFAULT_TIMEOUT_MS	30000
 #define MAX_BACKOFF_MS		64
+#define WAIT_STEP_MS		100
 /* A later server may attach fds that this client has no use for. */
 #define MAX_FDS			32
 
@@ -29,10 +31,25 @@ void pool_offer_close(struct pool_offer *offer)
 		pool_close(&offer->fds[i]);
 }
 
-int pool_send_fds(int sock, const void *buf, size_t size, const int *fds, size_t count)
+int pool_offer_copy(struct pool_offer *to, const struct pool_offer *from)
 {
-	struct iovec iov = { (void *)buf, size };
-	struct msghdr hdr = { .msg_iov = &iov, .msg_iovlen = 1 };
+	*to = *from;
+	memset(to->fds, -1, sizeof(to->fds));
+	for (int i = 0; i < POOL_NR_FDS; i++) {
+		if (from->fds[i] < 0)
+			continue;
+		to->fds[i] = pool_dup(from->fds[i]);
+		if (to->fds[i] < 0) {
+			pool_offer_close(to);
+			return pool_fail(errno, "cannot copy the pool's fds: %m");
+		}
+	}
+	return 0;
+}
+
+static int send_parts(int sock, struct iovec *iov, size_t parts, const int *fds, size_t count)
+{
+	struct msghdr hdr = { .msg_iov = iov, .msg_iovlen = parts };
 	union control control = {};
 
 	if (count) {
@@ -46,22 +63,37 @@ int pool_send_fds(int sock, const void *buf, size_t size, const int *fds, size_t
 	return sendmsg(sock, &hdr, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
-int pool_offer_send(int sock, const struct pool_offer *offer)
+int pool_send_fds(int sock, const void *buf, size_t size, const int *fds, size_t count)
+{
+	return send_parts(sock, &(struct iovec){ (void *)buf, size }, 1, fds, count);
+}
+
+static size_t more_size(uint32_t nr_regs)
+{
+	return offsetof(struct pool_more, regs) + nr_regs * sizeof(struct pool_reg);
+}
+
+int pool_offer_send(int sock, const struct pool_offer *offer, const int all[POOL_NR_FDS])
 {
 	struct pool_msg msg = offer->msg;
+	struct iovec iov[] = {
+		{ &msg, sizeof(msg) },
+		{ (void *)&offer->more, more_size(offer->more.nr_regs) },
+	};
 	int fds[POOL_NR_FDS];
 	size_t count = 0;
 
 	memcpy(msg.magic, POOL_MAGIC, sizeof(msg.magic));
 	msg.version = POOL_VERSION;
+	msg.flags |= POOL_MSG_MORE;
 	msg.fds = 0;
 	for (int i = 0; i < POOL_NR_FDS; i++) {
-		if (offer->fds[i] < 0)
+		if (all[i] < 0)
 			continue;
 		msg.fds |= 1U << i;
-		fds[count++] = offer->fds[i];
+		fds[count++] = all[i];
 	}
-	return pool_send_fds(sock, &msg, sizeof(msg), fds, count);
+	return send_parts(sock, iov, 2, fds, count);
 }
 
 static int64_t now_ms(void)
@@ -70,6 +102,39 @@ static int64_t now_ms(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+int64_t pool_deadline(unsigned int timeout_ms)
+{
+	return now_ms() + (timeout_ms ?: POOL_TIMEOUT_MS);
+}
+
+int pool_ms_left(int64_t deadline)
+{
+	int64_t left = deadline - now_ms();
+
+	return left < 0 ? 0 : left > INT_MAX ? INT_MAX : left;
+}
+
+void pool_more_from_msg(struct pool_more *more, const struct pool_msg *msg)
+{
+	memset(more, 0, more_size(1));
+	more->max_length = msg->length;
+	more->nr_regs = 1;
+	more->regs[0].lkey = msg->lkey;
+	more->regs[0].rkey = msg->rkey;
+	memcpy(more->regs[0].device, msg->device, POOL_DEVICE_MAX);
+}
+
+bool pool_more_valid(const struct pool_more *more, const struct pool_msg *msg)
+{
+	if (more->nr_regs > POOL_MAX_DEVICES || more->max_length < msg->length ||
+	    more->max_length > INT64_MAX || (more->page_size & (more->page_size - 1)))
+		return false;
+	for (unsigned int i = 0; i < more->nr_regs; i++)
+		if (!memchr(more->regs[i].device, 0, POOL_DEVICE_MAX))
+			return false;
+	return true;
 }
 
 /* Returns false if the fds that came are not those that the message lists. */
@@ -93,7 +158,7 @@ static bool take_fds(struct msghdr *hdr, struct pool_offer *offer)
 static int read_answer(int sock, const char *name, struct pool_offer *offer)
 {
 	struct pool_msg *msg = &offer->msg;
-	struct iovec iov = { msg, sizeof(*msg) };
+	struct iovec iov = { offer, offsetof(struct pool_offer, fds) };
 	union control control;
 	struct msghdr hdr = {
 		.msg_iov = &iov,
@@ -128,7 +193,12 @@ static int read_answer(int sock, const char *name, struct pool_offer *offer)
 		return pool_fail(EAGAIN,
 				 "the server of pool '%s' is busy; stop this user's clients that connect and do not read",
 				 name);
-	if (msg->status == POOL_STATUS_OK && msg->length &&
+	if (!(msg->flags & POOL_MSG_MORE))
+		pool_more_from_msg(&offer->more, msg);
+	else if ((size_t)len < sizeof(*msg) + more_size(0) ||
+		 (size_t)len < sizeof(*msg) + more_size(offer->more.nr_regs))
+		goto malformed;
+	if (msg->status == POOL_STATUS_OK && msg->length && pool_more_valid(&offer->more, msg) &&
 	    memchr(msg->device, 0, sizeof(msg->device)) &&
 	    (offer->fds[POOL_FD_EXPORT] >= 0 || offer->fds[POOL_FD_FILE] >= 0))
 		return 0;
@@ -151,7 +221,7 @@ static int connect_failed(const char *dir, const char *name)
 				 name, dir);
 	case EACCES:
 		return pool_fail(errno,
-				 "no permission to join pool '%s' in %s; ask its owner to serve it with --group or --mode",
+				 "no permission to join pool '%s' in %s; ask its owner to admit your user or group",
 				 name, dir);
 	case EAGAIN:
 		return pool_fail(errno,
@@ -162,53 +232,49 @@ static int connect_failed(const char *dir, const char *name)
 	}
 }
 
-static int fetch_once(const char *dir, const char *name, int64_t deadline,
-		      struct pool_offer *offer)
+int pool_offer_ask(const char *dir, const char *name)
 {
-	scoped_fd dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct sockaddr_un addr;
-	int64_t left;
-	scoped_fd sock = -1;
+	int sock = pool_connect(dir, name, SOCK_SEQPACKET);
 
-	if (dir_fd < 0)
-		return connect_failed(dir, name);
-	pool_sockaddr(&addr, dir, dir_fd, name);
-	sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (sock < 0 || connect(sock, (struct sockaddr *)&addr, sizeof(addr)))
-		return connect_failed(dir, name);
+	return sock < 0 ? connect_failed(dir, name) : sock;
+}
 
+int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool_offer *offer)
+{
+	struct pollfd pfd = { .fd = sock, .events = POLLIN };
+	int left;
+
+	memset(offer->fds, -1, sizeof(offer->fds));
 	do {
-		struct pollfd pfd = { .fd = sock, .events = POLLIN };
-
-		left = deadline - now_ms();
-		if (poll(&pfd, 1, left < 0 ? 0 : left > INT_MAX ? INT_MAX : left) > 0)
-			return read_answer(sock, name, offer);
-	} while (left > 0);
+		left = pool_ms_left(deadline);
+		if (poll(&pfd, 1, left) <= 0)
+			continue;
+		if (!read_answer(sock, name, offer))
+			return 0;
+		pool_offer_close(offer);
+		return -1;
+	} while (left);
 	return pool_fail(ETIMEDOUT,
 			 "the server of pool '%s' does not answer; check that it is not stopped",
 			 name);
 }
 
-int pool_offer_fetch_at(const char *dir, const char *name,
-			unsigned int timeout_ms, struct pool_offer *offer)
+int pool_offer_fetch_at(const char *dir, const char *name, int64_t deadline,
+			struct pool_offer *offer)
 {
-	int64_t deadline = now_ms() + (timeout_ms ?: DEFAULT_TIMEOUT_MS);
-	int backoff = 1;
-
 	memset(offer->fds, -1, sizeof(offer->fds));
-	while (fetch_once(dir, name, deadline, offer)) {
-		pool_offer_close(offer);
-		if (errno != EAGAIN || now_ms() + backoff >= deadline)
-			return -1;
+	for (int backoff = 1;; backoff = MIN(2 * backoff, MAX_BACKOFF_MS)) {
+		int sock = pool_offer_ask(dir, name);
+		int ret = sock < 0 ? -1 : pool_offer_receive(sock, name, deadline, offer);
+
+		pool_close(&sock);
+		if (!ret || errno != EAGAIN || pool_ms_left(deadline) <= backoff)
+			return ret;
 		poll(NULL, 0, backoff);
-		if (backoff < MAX_BACKOFF_MS)
-			backoff *= 2;
 	}
-	return 0;
 }
 
-int pool_offer_fetch(const char *name, unsigned int timeout_ms,
-		     struct pool_offer *offer)
+int pool_offer_find(const char *name, int64_t deadline, struct pool_offer *offer, char **dir)
 {
 	struct pool_dirs dirs;
 
@@ -216,14 +282,56 @@ int pool_offer_fetch(const char *name, unsigned int timeout_ms,
 	if (pool_name_check(name) || pool_dirs_get(&dirs))
 		return -1;
 	for (unsigned int i = 0; i < dirs.count; i++) {
-		if (!pool_offer_fetch_at(dirs.path[i], name, timeout_ms, offer))
+		const char *path = dirs.path[i];
+
+		if (pool_offer_fetch_at(path, name, deadline, offer)) {
+			if (errno != ENOENT)
+				return -1;
+			continue;
+		}
+		if (!dir)
 			return 0;
-		if (errno != ENOENT)
-			return -1;
+		*dir = *path == '/' ? strdup(path) : realpath(path, NULL);
+		if (!*dir)
+			pool_offer_close(offer);
+		return pool_no_memory(*dir);
 	}
 	if (dirs.count == 1)
 		return -1;
 	return pool_fail(ENOENT,
 			 "no pool named '%s' in %s or %s; see 'rdma-share list', or start it with 'rdma-share serve'",
 			 name, dirs.path[0], dirs.path[1]);
+}
+
+int pool_offer_fetch(const char *name, unsigned int timeout_ms, struct pool_offer *offer)
+{
+	return pool_offer_find(name, pool_deadline(timeout_ms), offer, NULL);
+}
+
+int pool_offer_usable(const struct pool_offer *offer, const char *name)
+{
+	if (offer->msg.flags & POOL_MSG_DAMAGED)
+		return pool_fail(ENODATA,
+				 "pool '%s' has lost pages, as its file was truncated or has holes; 'rdma-share rekey' registers what is there now",
+				 name);
+	if (!offer->more.nr_regs)
+		return pool_fail(EIO,
+				 "the device of pool '%s' was removed; its server keeps the memory, and waits for %s",
+				 name, *offer->msg.device ? offer->msg.device : "another");
+	return 0;
+}
+
+bool pool_absent(int err)
+{
+	return err == ENOENT || err == ECONNREFUSED || err == ECONNRESET || err == ENODEV ||
+	       err == EIO;
+}
+
+bool pool_try_again(int64_t deadline)
+{
+	/* The registration on a device may be yet to come. */
+	if ((!pool_absent(errno) && errno != EXDEV) || pool_ms_left(deadline) <= WAIT_STEP_MS)
+		return false;
+	poll(NULL, 0, WAIT_STEP_MS);
+	return true;
 }

@@ -1,23 +1,60 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* One process's hold on a pool, be it a worker's or the server's. */
+/* One process's hold on a pool, be it a worker's or that of a program which serves it. */
 #ifndef POOL_POOL_H
 #define POOL_POOL_H
 
-#include <fcntl.h>
 #include <rdma-share/pool.h>
 
-#include "offer.h"
+#include "mapping.h"
+#include "name.h"
 
 #define POOL_ACCESS_READ	IBV_ACCESS_REMOTE_READ
-#define POOL_ACCESS_ALL		(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | \
-				 IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+#define POOL_ACCESS_PEERS_WRITE	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+#define POOL_ACCESS_ALL		(IBV_ACCESS_LOCAL_WRITE | POOL_ACCESS_READ | \
+				 POOL_ACCESS_PEERS_WRITE)
 
+/* What makes the event fd readable */
+enum pool_wake {
+	POOL_WAKE_ON_CHANGE,
+	POOL_WAKE_NOW,
+	POOL_WAKE_SOON,
+	POOL_WAKE_NEVER,
+};
+
+/**
+ * struct pool - A hold
+ * @pub: What the caller sees
+ * @offer: What it was made from. The fds stay open, for a restarted server to find.
+ * @reg: Which of the offer's registrations is in use
+ * @map: Its mapping, if it has one
+ * @name: The offer's
+ * @dir: Where that was found
+ * @served: The current offer of the server that this hold belongs to, or NULL
+ * @join_flags: RDMA_SHARE_JOIN_*
+ * @own_context: The library opened the context
+ * @own_pd: The library made the PD handle
+ * @shared_pd: That is for the pool's own PD
+ * @gone: The caller has been told that its device has gone
+ * @wake: See move.c
+ * @event_fd: An epoll fd, or -1 until it is asked for
+ * @timer_fd: In that
+ */
 struct pool {
 	struct rdma_share_pool pub;
-	/* Its fds stay open, for a restarted server to find. */
 	struct pool_offer offer;
+	unsigned int reg;
+	struct pool_mapping map;
+	char name[POOL_NAME_MAX + 1];
+	char *dir;
+	const struct pool_offer *served;
+	uint32_t join_flags;
 	bool own_context;
 	bool own_pd;
+	bool shared_pd;
+	bool gone;
+	enum pool_wake wake;
+	int event_fd;
+	int timer_fd;
 };
 
 static inline struct pool *to_pool(struct rdma_share_pool *pub)
@@ -25,36 +62,32 @@ static inline struct pool *to_pool(struct rdma_share_pool *pub)
 	return (struct pool *)pub;
 }
 
-static inline bool pool_writable(const struct pool_msg *msg)
+static inline int pool_export_fd(const struct pool *pool)
 {
-	return msg->access & IBV_ACCESS_LOCAL_WRITE;
+	return pool->offer.fds[pool_export_slot(pool->reg)];
 }
 
-static inline int pool_open_mode(const struct pool_msg *msg)
-{
-	return pool_writable(msg) ? O_RDWR : O_RDONLY;
-}
+int pool_check_join_attr(const struct rdma_share_join_attr *attr);
+/* A hold on what a server in this thread offers */
+struct pool *pool_hold(const char *dir, const char *name, const struct pool_offer *served,
+		       const struct rdma_share_join_attr *attr);
 
-struct pool *pool_alloc(void);
-/* Takes a pool in any state, and keeps errno and the last error. */
-void pool_discard(struct pool *pool);
+/* attach.c */
 
-/* Use @context, or open @device, or the only device if that is NULL too. */
-int pool_use_device(struct pool *pool, struct ibv_context *context, const char *device);
-int pool_map(struct pool *pool);
-/* Register the mapping in a PD that cannot be shared. */
-int pool_register_private(struct pool *pool);
-/* Turn pool->offer into a mapping, a PD and an MR. */
-int pool_attach(struct pool *pool, const char *name,
+/* Which of @offer's registrations is on @context's device, or -1 */
+int pool_find_reg(const struct pool_offer *offer, struct ibv_context *context);
+/*
+ * Give @pool a context, a PD and an MR from @offer, and then make that its offer,
+ * leaving none in @offer. After a failure the pool has none of the three.
+ */
+int pool_attach(struct pool *pool, struct pool_offer *offer,
 		const struct rdma_share_join_attr *attr);
+/* The same for an MR alone. pub.mr is overwritten, and a failure changes nothing. */
+int pool_attach_mr(struct pool *pool, struct pool_offer *offer, unsigned int reg);
+void pool_adopt_offer(struct pool *pool, struct pool_offer *offer, unsigned int reg);
+/* Release the three. Returns an errno, after which it can be called again. */
+int pool_detach(struct pool *pool);
 /* Explain why @length bytes could not be pinned. */
 int pool_pin_failed(int err, uintmax_t length);
-
-/* memory.c: each puts a file in pool->offer. */
-int pool_open_file(struct pool *pool, const struct rdma_share_serve_attr *attr);
-int pool_make_file(struct pool *pool, const char *name,
-		   const struct rdma_share_serve_attr *attr);
-/* Map that file and allocate all its pages. */
-int pool_populate(struct pool *pool, const struct rdma_share_serve_attr *attr);
 
 #endif /* POOL_POOL_H */

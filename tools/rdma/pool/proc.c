@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,9 +100,11 @@ int proc_each_hold(const struct proc_fd *fd,
 		return 0;
 	while (!ret && fgets(line, sizeof(line), file)) {
 		hold.revoked = !strncmp(line, "rdma-revoked:", strlen("rdma-revoked:"));
-		if (sscanf(line, "rdma-device: %63[^\n]", hold.device) == 1 ||
-		    (!hold.revoked && strncmp(line, "rdma-mr:", strlen("rdma-mr:"))))
+		if (!hold.revoked && strncmp(line, "rdma-mr:", strlen("rdma-mr:"))) {
+			if (sscanf(line, "rdma-device: %63[^\n]", hold.device) != 1)
+				sscanf(line, "share-mr-id: %" SCNu64, &hold.mr_id);
 			continue;
+		}
 		hold.mrn = field(line, "", "mrn");
 		hold.pdn = field(line, "", "pdn");
 		hold.uid = field(line, "", "uid");
@@ -131,6 +134,31 @@ bool proc_export_hold(const struct proc_fd *fd, struct proc_hold *hold)
 bool proc_own_export_hold(int fd, struct proc_hold *hold)
 {
 	return proc_export_hold(&(struct proc_fd){ getpid(), fd, POOL_EXPORT_LINK }, hold);
+}
+
+bool proc_same_mr(const struct proc_hold *a, const struct proc_hold *b)
+{
+	if (a->mr_id && b->mr_id)
+		return a->mr_id == b->mr_id;
+	return a->mrn == b->mrn && !strcmp(a->device, b->device);
+}
+
+bool proc_status(pid_t pid, char command[PROC_COMMAND_MAX], uid_t *uid)
+{
+	bool found = false;
+	char line[256];
+	FILE *status;
+
+	snprintf(line, sizeof(line), "/proc/%d/status", pid);
+	status = fopen(line, "re");
+	if (!status)
+		return false;
+	*command = '\0';
+	while (!found && fgets(line, sizeof(line), status))
+		if (sscanf(line, "Name:%*c%127[^\n]", command) != 1)
+			found = sscanf(line, "Uid: %u", uid) == 1;
+	fclose(status);
+	return found;
 }
 
 int proc_open_path(const struct proc_fd *fd)

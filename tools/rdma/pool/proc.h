@@ -22,6 +22,7 @@ struct proc_range {
 /* One "rdma-mr:" line of fdinfo, or an "rdma-revoked:" one, which has no @mr or @pdn. */
 struct proc_hold {
 	char device[64];
+	uint64_t mr_id;		/* of an export fd's MR, if the kernel has them; or 0 */
 	uint32_t mrn;
 	uint32_t pdn;
 	uid_t uid;
@@ -47,6 +48,13 @@ int proc_each_hold(const struct proc_fd *fd,
 /* False unless @fd is an export fd that holds an MR. */
 bool proc_export_hold(const struct proc_fd *fd, struct proc_hold *hold);
 bool proc_own_export_hold(int fd, struct proc_hold *hold);
+
+/* Whether these live holds are on one MR */
+bool proc_same_mr(const struct proc_hold *a, const struct proc_hold *b);
+
+#define PROC_COMMAND_MAX 128
+/* A process's name and real user. False if it has gone. */
+bool proc_status(pid_t pid, char command[PROC_COMMAND_MAX], uid_t *uid);
 
 /* An O_PATH fd, which has no effect on whatever the file turns out to be. */
 int proc_open_path(const struct proc_fd *fd);

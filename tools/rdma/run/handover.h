@@ -11,7 +11,7 @@
 #include "../pool/name.h"
 
 #define HANDOVER_MAX_RUNS	8
-#define HANDOVER_MAX_POOLS	32
+#define HANDOVER_MAX_POOLS	64
 /* Clear of the numbers that shell scripts pick for themselves. */
 #define HANDOVER_FIRST_FD	100
 
@@ -41,7 +41,7 @@ struct run {
 };
 
 /**
- * struct run_pool - A pool that a run has joined
+ * struct run_pool - One registration of a pool that a run has joined
  * @run: Index of that run
  * @export_fd: The pool's export fd, or -1 if it has no registration
  * @file_fd: The pool's file, or -1 if the server withholds it

@@ -6,21 +6,26 @@
 #include "../pool/offer.h"
 #include "shim.h"
 
-/* For a process that has closed the inherited fd. It may have outlived the keeper too. */
-static int fetch(const struct run_pool *pool, enum pool_fd which)
+/* A registration must not hang on a server that is stopped. */
+#define SERVER_TIMEOUT_MS	5000
+
+/* For a process that has closed the inherited fd */
+static int ask_keeper(const struct run_pool *pool, enum link_op op)
 {
 	const struct handover *h = shim_handover();
-	int fd = link_ask(&h->runs[pool->run],
-			  which == POOL_FD_FILE ? LINK_POOL_FILE : LINK_POOL_EXPORT,
-			  pool - h->pools);
-	struct pool_offer offer;
 
-	if (fd >= 0 || pool_offer_fetch(pool->name, 0, &offer))
-		return fd;
-	fd = offer.fds[which];
-	offer.fds[which] = -1;
-	pool_offer_close(&offer);
-	return fd;
+	return link_ask(&h->runs[pool->run], op, pool - h->pools);
+}
+
+/* For one that has outlived the keeper too, or the registration that the run began with */
+static bool ask_server(const struct run_pool *pool, struct pool_offer *offer)
+{
+	if (pool_offer_fetch(pool->name, SERVER_TIMEOUT_MS, offer))
+		return false;
+	if (offer->msg.file_dev == pool->file_dev && offer->msg.file_ino == pool->file_ino)
+		return true;
+	pool_offer_close(offer);
+	return false;
 }
 
 bool pool_is_mapped(const struct run_pool *pool, int maps, const struct mapping *map)
@@ -29,26 +34,14 @@ bool pool_is_mapped(const struct run_pool *pool, int maps, const struct mapping 
 	       !mapping_is_system_v(maps, map);
 }
 
-enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_t offset)
+static bool is_within(const struct request *req, uint64_t offset, uint64_t start, uint64_t length)
 {
-	scoped_fd fd = -1;
-	int err;
+	return offset >= start && req->length <= length && offset - start <= length - req->length;
+}
 
-	if (pool->export_fd < 0)
-		return POOL_NOT_REGISTERED;
-	if (offset < pool->offset || req->length > pool->length ||
-	    offset - pool->offset > pool->length - req->length)
-		return LEAVES_POOL;
-
-	offset -= pool->offset;
-	/* Whatever has that number now, the kernel makes no view of the wrong pages. */
-	err = method_view(req, pool->export_fd, offset);
-	if (err) {
-		fd = fetch(pool, POOL_FD_EXPORT);
-		if (fd >= 0)
-			err = method_view(req, fd, offset);
-	}
-
+static enum outcome outcome_of(int err, struct request *req, const struct run_pool *pool,
+			       uint64_t offset)
+{
 	switch (err) {
 	case 0:
 		req->pool = pool;
@@ -68,12 +61,55 @@ enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_
 	}
 }
 
+enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_t offset)
+{
+	scoped_fd fd = -1;
+	int err;
+
+	if (pool->export_fd < 0)
+		return POOL_NOT_REGISTERED;
+	if (!is_within(req, offset, pool->offset, pool->length))
+		return LEAVES_POOL;
+
+	offset -= pool->offset;
+	/* Whatever has that number now, the kernel makes no view of the wrong pages. */
+	err = method_view(req, pool->export_fd, offset);
+	if (err && err != EXDEV) {
+		fd = ask_keeper(pool, LINK_POOL_EXPORT);
+		if (fd >= 0)
+			err = method_view(req, fd, offset);
+	}
+	return outcome_of(err, req, pool, offset);
+}
+
+bool pool_view_newest(struct request *req, const struct run_pool *pool, uint64_t offset)
+{
+	struct pool_offer offer;
+	int err = EXDEV;
+
+	if (pool->export_fd < 0 || !ask_server(pool, &offer))
+		return false;
+	if (is_within(req, offset, offer.msg.offset, offer.msg.length))
+		for (unsigned int i = 0; err && i < offer.more.nr_regs; i++)
+			err = method_view(req, offer.fds[pool_export_slot(i)],
+					  offset - offer.msg.offset);
+	pool_offer_close(&offer);
+	return !err && outcome_of(0, req, pool, offset - offer.msg.offset) == SHARED;
+}
+
 /* Nothing would show that the inherited number had come to hold another PD. */
 int pool_import_pd(const struct call *call, const struct run_pool *pool, uint32_t *pd)
 {
-	scoped_fd fd = pool->export_fd < 0 ? -1 : fetch(pool, POOL_FD_EXPORT);
+	scoped_fd fd = pool->export_fd < 0 ? -1 : ask_keeper(pool, LINK_POOL_EXPORT);
+	int ret = fd < 0 ? -1 : method_import_pd(call, fd, pd);
+	struct pool_offer offer;
 
-	return fd < 0 ? -1 : method_import_pd(call, fd, pd);
+	if (!ret || pool->export_fd < 0 || (fd >= 0 && errno != EIO) || !ask_server(pool, &offer))
+		return ret;
+	for (unsigned int i = 0; ret && i < offer.more.nr_regs; i++)
+		ret = method_import_pd(call, offer.fds[pool_export_slot(i)], pd);
+	pool_offer_close(&offer);
+	return ret;
 }
 
 static bool is_pool_file(const struct run_pool *pool, int fd)
@@ -85,12 +121,17 @@ static bool is_pool_file(const struct run_pool *pool, int fd)
 
 void pool_restore_file(const struct run_pool *pool)
 {
+	struct pool_offer offer;
 	scoped_fd fd = -1;
 	int copy = -1;
 
 	if (pool->file_fd < 0 || is_pool_file(pool, pool->file_fd))
 		return;
-	fd = fetch(pool, POOL_FD_FILE);
+	fd = ask_keeper(pool, LINK_POOL_FILE);
+	if (fd < 0 && ask_server(pool, &offer)) {
+		pool_move_fd(&fd, &offer.fds[POOL_FD_FILE]);
+		pool_offer_close(&offer);
+	}
 	if (is_pool_file(pool, fd))
 		copy = fcntl(fd, F_DUPFD, pool->file_fd);
 	/* The old path must not lead to some other file. */

@@ -55,6 +55,37 @@ static enum outcome obstacle(const struct request *req, const struct mapping *ma
 	return method_supported(&req->call, IB_UVERBS_SHARE_CAP_MAPPED_VIEW);
 }
 
+/* Several pools may offer parts of one file, each on several devices. */
+static enum outcome view_of_a_pool(struct request *req, int maps, const struct mapping *map,
+				   enum outcome gravest)
+{
+	uint64_t offset = map->offset + (req->address - map->start);
+	const struct handover *h = shim_handover();
+	const char *asked = "";
+
+	for (unsigned int i = h->nr_pools; i--;) {
+		enum outcome next;
+
+		if (!pool_is_mapped(&h->pools[i], maps, map))
+			continue;
+		next = pool_view(req, &h->pools[i], offset);
+		if (next == SHARED)
+			return SHARED;
+		if (next > gravest)
+			gravest = next;
+	}
+
+	/* The pool may have grown, or its device been reset. One who is revoked stays so. */
+	for (unsigned int i = h->nr_pools; req->error != EKEYREVOKED && i--;) {
+		if (!strcmp(asked, h->pools[i].name) || !pool_is_mapped(&h->pools[i], maps, map))
+			continue;
+		asked = h->pools[i].name;
+		if (pool_view_newest(req, &h->pools[i], offset))
+			return SHARED;
+	}
+	return gravest;
+}
+
 enum outcome register_view(struct request *req)
 {
 	enum outcome outcome, other = shim_run(RUN_AUTO) ? PRIVATE_MEMORY : NOT_POOL_MEMORY;
@@ -83,20 +114,8 @@ enum outcome register_view(struct request *req)
 	if (outcome != SHARED)
 		return outcome;
 
-	/* Several pools may offer parts of one file. The gravest reason is given. */
-	outcome = other;
-	for (unsigned int i = h->nr_pools; i--;) {
-		enum outcome next;
-
-		if (!pool_is_mapped(&h->pools[i], maps, &map))
-			continue;
-		next = pool_view(req, &h->pools[i], map.offset + (req->address - map.start));
-		if (next == SHARED)
-			return SHARED;
-		if (next > outcome)
-			outcome = next;
-	}
-	if (!is_automatic(&map))
+	outcome = view_of_a_pool(req, maps, &map, other);
+	if (outcome == SHARED || !is_automatic(&map))
 		return outcome;
 	req->error = 0;
 	return auto_view(req, maps, &map);

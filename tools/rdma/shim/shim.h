@@ -139,6 +139,8 @@ bool mapping_is_system_v(int maps, const struct mapping *map);
 bool pool_is_mapped(const struct run_pool *pool, int maps, const struct mapping *map);
 /* @offset is where in the file the request starts. */
 enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_t offset);
+/* The same, from what the pool's server offers now. Returns whether a view was made. */
+bool pool_view_newest(struct request *req, const struct run_pool *pool, uint64_t offset);
 /* Imports the pool's PD. Returns 0, or -1. */
 int pool_import_pd(const struct call *call, const struct run_pool *pool, uint32_t *pd);
 /* Make RDMA_SHARE_FILE open, in a program that was started with its fds closed. */

@@ -48,6 +48,46 @@ hold()
 		started+=("$child")
 }
 
+# sees TEXT NAME [DEVICE]: a new client finds that text by CPU and by RDMA.
+sees()
+{
+	same "$1" "$(pool_visit "${@:2}" 2>&1)"
+}
+
+# store TEXT NAME [DEVICE]: put it there.
+store()
+{
+	TEXT=$1 sees "$@"
+}
+
+# logged REGEX: wait for a server that was given 2>>"$tmp/log" to say so.
+logged()
+{
+	eventually grep -qE "$1" "$tmp/log" || ! cat "$tmp/log"
+}
+
+# state_is STATE...: those are the states in the list.
+state_is()
+{
+	same "$*" "$(rdma-share list --json | jq -j 'map(.state) | join(" ")')"
+}
+
+# reset_device: remove $dev, and bring it back.
+reset_device()
+{
+	if [[ $dev == rxe0 ]]; then
+		rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net
+	else
+		modprobe -r mlx5_ib && modprobe mlx5_ib
+	fi
+}
+
+# keep NAME [PREFIX...]: hold a pool with no context, which would delay a device's removal.
+keep()
+{
+	start "${@:2}" rdma-share run "$1" -- sh -c 'echo up; exec sleep 600'
+}
+
 # An orphan may never be reaped, but a zombie holds nothing.
 gone()
 {

@@ -12,39 +12,6 @@
 #include "../pool/offer.h"
 #include "pool/fixture.h"
 
-#define ATTR(...)	((struct rdma_share_serve_attr){ __VA_ARGS__ })
-#define JOIN_ATTR(...)	(&(struct rdma_share_join_attr){ __VA_ARGS__ })
-#define READ_ONLY	.flags = RDMA_SHARE_SERVE_READ_ONLY
-#define SLICE(offset, length) \
-	.comp_mask = RDMA_SHARE_SERVE_ATTR_SLICE, .slice_offset = offset, .slice_length = length
-
-static struct ibv_context *open_device(const char *name)
-{
-	struct dev dev;
-
-	CHECK(!dev_find(&dev, name));
-	return ibv_open_device(dev.ibv);
-}
-
-/* Another process reads or writes GREETING's worth of bytes at @iova. */
-static int remote(struct rdma_share_pool *pool, enum ibv_wr_opcode opcode, uint64_t iova,
-		  const char *text)
-{
-	struct peer peer;
-	struct conn conn;
-	struct dev dev;
-	int status;
-
-	CHECK(!dev_find(&dev, ibv_get_device_name(pool->context->device)));
-	CHECK(!peer_start(&peer, &dev, 4 * KB) && !peer_connect(&peer, &conn, pool->pd));
-	if (opcode == IBV_WR_RDMA_WRITE)
-		strcpy((char *)peer.buf, text);
-	status = peer_rdma(&peer, opcode, iova, sizeof(GREETING), pool->mr->rkey);
-	CHECK(status >= 0 && (status || !strcmp((char *)peer.buf, text)));
-	CHECK(!conn_close(&conn) && !peer_stop(&peer));
-	return status;
-}
-
 static void outlives_server(const char *name, const char *device)
 {
 	struct proc server = start_server(name, ATTR(.device = device), SERVER_UID);
@@ -103,7 +70,7 @@ static void joins_on_the_callers_context(void)
 	CHECK(strstr(rdma_share_last_error(), FIRST_DEVICE));
 	CHECK(strstr(rdma_share_last_error(), "but the context is on siw0"));
 	CHECK_ERRNO(rdma_share_join("mine", JOIN_ATTR(.comp_mask = 1)), EINVAL);
-	CHECK_ERRNO(rdma_share_join("mine", JOIN_ATTR(.flags = 2)), EINVAL);
+	CHECK_ERRNO(rdma_share_join("mine", JOIN_ATTR(.flags = 1U << 31)), EINVAL);
 	CHECK(count_fds(getpid()) == fds);
 
 	pool = rdma_share_join("mine", JOIN_ATTR(.context = context));

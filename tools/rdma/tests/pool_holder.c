@@ -3,8 +3,12 @@
  * pool_holder NAME: join, count this visit in the pool's first byte, and fork.
  * pool_holder -u: share a region that has no name, and fork.
  *
- * Prints "RKEY VISITS CHILD" and stays until it is killed, as does the child. With
- * WHEN_REVOKED=FILE in the environment, it makes that file when it is told so.
+ * Prints "RKEY VISITS CHILD" and stays until it is killed, as does the child.
+ * The environment can ask for more:
+ *   WHEN_REVOKED=FILE	make that file when told so
+ *   BUFFERS=N		register that many private buffers in the pool's PD
+ *   SETUID=UID		become that user, which hides a process from the user's others
+ *   NAME=TEXT		take that name
  */
 #include <err.h>
 #include <fcntl.h>
@@ -49,8 +53,12 @@ int main(int argc, char **argv)
 			visits = ++*(char *)pool->addr;
 	}
 
+	for (int i = atoi(getenv("BUFFERS") ?: "0"); i; i--)
+		CHECK(ibv_reg_mr(pool->pd, malloc(1), 1, 0));
+	if (getenv("SETUID"))
+		CHECK(!setgid(atoi(getenv("SETUID"))) && !setuid(atoi(getenv("SETUID"))));
 	/* A name that would break JSON if it were copied as it is. */
-	prctl(PR_SET_NAME, "a \"holder\"\xff");
+	prctl(PR_SET_NAME, getenv("NAME") ?: "a \"holder\"\xff");
 	child = fork();
 	if (child)
 		dprintf(STDOUT_FILENO, "%u %d %d\n", mr->rkey, visits, child);

@@ -40,7 +40,7 @@ holders_include_forked_children()
 		"$writer" 0 rw 1 0 "$writer_child" 0 rw 1 0
 	same "[${want%,}]" \
 		"$(json '.holders | map([.pid, .uid, .access, .handles, .views])' rdma-share holders whole)" &&
-		matches "$writer_child root +rw +1 +1 +0 +0B? +1MiB +no a \"holder\"\\?" "$(rdma-share holders whole)"
+		matches "$writer_child root +rw +1 +1 +0 +0B? +1MiB +no +no a \"holder\"\\?" "$(rdma-share holders whole)"
 }
 
 a_restricted_user_sees_no_keys()
@@ -56,6 +56,43 @@ a_pool_keeps_its_name_without_a_server()
 			"$(json '[.state, .rkey, (.holders | length)]' rdma-share holders whole)"
 }
 
+json_gives_the_server_the_file_and_the_pages()
+{
+	stop_all && truncate -s 8k "$tmp/a file" &&
+		serve a -d rxe0 -f "$tmp/a file" --numa-node 0 &&
+		same "[$pid,\"$tmp/a file\",4096,[0]]" \
+			"$(json '.[0] | [.pid, .file, .page_size, .nodes]' rdma-share list)"
+}
+
+# Overlong, a surrogate, beyond U+10FFFF, a whole character and half of one
+json_is_utf8_for_any_name()
+{
+	hold a env NAME=$'\xc0\x80\xed\xa0\x80\xf4\x90\x80\x80\xc3\xa9\xe2\x82' &&
+		matches '"command": "\?{9}é\?\?"' "$(rdma-share holders a --json)"
+}
+
+workers_buffers_get_no_row()
+{
+	hold a env BUFFERS=3 && same 4 "$(rdma resource show mr dev rxe0 | wc -l)" &&
+		same '[["a",1]]' "$(json 'map([.name, (.registrations | length)])' rdma-share list)"
+}
+
+stopped_servers_are_asked_side_by_side()
+{
+	local servers=() name start status
+
+	stop_all
+	for name in a b c d; do
+		serve $name -d rxe0 -s 4k && servers+=("$pid") || return
+	done
+	kill -STOP "${servers[@]}"
+	start=$SECONDS
+	same '["no-answer"]' "$(json 'map(.state) | unique' rdma-share list)" && ((SECONDS - start < 15))
+	status=$?
+	kill -CONT "${servers[@]}"
+	return $status
+}
+
 a_region_with_no_name_is_listed()
 {
 	local pids
@@ -67,7 +104,9 @@ a_region_with_no_name_is_listed()
 
 for case in nothing_to_list set_up list_gives_device_size_keys_and_user \
 	holders_include_forked_children a_restricted_user_sees_no_keys \
-	a_pool_keeps_its_name_without_a_server a_region_with_no_name_is_listed; do
+	a_pool_keeps_its_name_without_a_server json_gives_the_server_the_file_and_the_pages \
+	json_is_utf8_for_any_name workers_buffers_get_no_row stopped_servers_are_asked_side_by_side \
+	a_region_with_no_name_is_listed; do
 	check "${case//_/ }" $case
 done
 finish

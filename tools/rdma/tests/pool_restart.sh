@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
-# A restarted server takes the same registration back.
+# A restarted server takes the same pool back, or says why not.
 # shellcheck disable=SC2317 # cases are called by name
 
 # shellcheck source=tools/rdma/tests/pool.bash
@@ -36,8 +36,7 @@ from_a_program_under_run()
 	local server
 
 	serve a "${small[@]}" && server=$pid &&
-		start rdma-share run a -- sh -c 'echo up; exec sleep 600' &&
-		stop KILL "$server" && serve a "${small[@]}" && matches "taken back" "$line"
+		keep a && stop KILL "$server" && serve a "${small[@]}" && matches "taken back" "$line"
 }
 
 not_from_another_directory_or_user()
@@ -58,80 +57,127 @@ not_if_the_pool_would_differ()
 	truncate -s 64k "$tmp/file" && start "${again[@]}" && server=$pid && hold a &&
 		stop TERM "$server" && start "${again[@]}" && matches "taken back" "$line" &&
 		stop TERM "$pid" &&
-		refused "another device" "${again[@]}" -d siw0 &&
+		refused "another device" rdma-share serve a -d siw0 --file "$tmp/file" &&
+		refused "its peers can write" "${again[@]}" --remote-access read &&
 		refused "another kind of memory" rdma-share serve a "${small[@]}" &&
 		truncate -s 0 "$tmp/file" && truncate -s 64k "$tmp/file" &&
 		refused "has lost pages" "${again[@]}" &&
+		head -c 64k /dev/zero >"$tmp/file" && refused "has lost pages" "${again[@]}" &&
 		cp "$tmp/file" "$tmp/new" && mv "$tmp/new" "$tmp/file" &&
-		refused "its file has been replaced; stop the pool's holders" "${again[@]}" &&
+		refused "its file has been replaced; its data is kept" "${again[@]}" &&
 		stop_all && start "${again[@]}" && matches registered "$line"
 }
 
-# ready: follow $log until a server is ready, and set $server and $stored.
-ready()
+after_a_reset_with_its_contents()
 {
-	local line
+	local server
 
-	while read -r -t 60 -u "$events" line; do
-		log+=$line
-		[[ $line == *READY=1* ]] && read -r server stored _ <<<"$line" && return
-	done
-	return 1
+	serve a "${small[@]}" && server=$pid && store kept a && keep a && stop KILL "$server" &&
+		reset_device && serve a "${small[@]}" && matches "registered again" "$line" &&
+		sees kept a
 }
 
-manage()
+# The holder has a's label and file, and the MR of b, which has the number that a's had.
+not_with_another_pools_registration()
 {
-	exec {events}< <(NOTIFY_SOCKET=$tmp/notify exec pool_manager rdma-share serve a "$@" 2>&1)
-	manager=$! log=
-	started+=("$manager")
+	local a b mrn
+
+	reset_device && serve a "${small[@]}" && a=$pid && store "of a" a &&
+		mrn=$(json .mrn rdma-share holders a) && mkfifo "$tmp/go" || return
+	# shellcheck disable=SC2016
+	start rdma-share run a -- sh -c 'echo up; read -r _ <"$0/go"; \
+		exec rdma-share run b -- sh -c ": >\"\$0/both\"; exec sleep 600" "$0"' "$tmp" &&
+		stop KILL "$a" && reset_device && serve b "${small[@]}" && b=$pid && store "of b" b &&
+		same "$mrn" "$(json .mrn rdma-share holders b)" && echo >"$tmp/go" &&
+		eventually test -e "$tmp/both" && stop KILL "$b" &&
+		serve a "${small[@]}" && matches "registered again" "$line" && sees "of a" a &&
+		serve b "${small[@]}" && matches "same keys" "$line" && sees "of b" b
 }
 
-from_the_fd_store_with_no_holder()
+a_larger_size_grows_it_and_a_smaller_is_refused()
 {
-	local key
+	local server
 
-	manage "${small[@]}"
-	ready && same 3 "$stored" && hold a && key=$rkey && stop KILL "$pid" "$child" &&
-		kill -KILL "$server" && ready && kill -KILL "$server" && ready &&
-		same 3 "$stored" && hold a && same "$key 2" "$rkey $visits" &&
-		kill "$server" && ! ready && wait "$manager" && matches STOPPING=1 "$log"
+	serve a -d "$dev" -s 64k && server=$pid && store kept a && hold a && stop TERM "$server" &&
+		refused "it is larger.*data is kept" rdma-share serve a -d "$dev" -s 32k &&
+		serve a -d "$dev" -s 5M && matches "5MiB.*taken back" "$line" && sees lept a &&
+		same '[false,true]' "$(json '.registrations | map(.outdated)' rdma-share holders a)"
 }
 
-not_from_the_fd_store_if_the_file_is_new()
+a_larger_file_grows_it()
 {
-	truncate -s 64k "$tmp/file" "$tmp/new"
-	manage -d "$dev" --file "$tmp/file"
-	ready && mv "$tmp/new" "$tmp/file" && kill -KILL "$server" && ! ready &&
-		matches "file has been replaced" "$log" && ! wait "$manager"
+	local server again=(serve a -d "$dev" --file "$tmp/file")
+
+	truncate -s 64k "$tmp/file" && "${again[@]}" && server=$pid && store kept a && keep a &&
+		stop TERM "$server" && truncate -s 1M "$tmp/file" &&
+		"${again[@]}" && matches "1MiB.*taken back" "$line" && sees kept a
 }
 
-replace_device()
+# The one holder has the first size and the first keys.
+what_was_resized_or_rekeyed_stays_so()
 {
-	if [[ $dev == rxe0 ]]; then
-		rdma link delete rxe0 && rdma link add rxe0 type rxe netdev rxe-net
-	else
-		modprobe -r mlx5_ib && modprobe mlx5_ib
-	fi
+	local server key again=(serve a -d "$dev" -s 64k --max-size 1M)
+
+	"${again[@]}" && server=$pid && hold a && key=$rkey && rdma-share rekey a &&
+		stop KILL "$server" && "${again[@]}" && server=$pid &&
+		[[ $(json .rkey rdma-share holders a) != "$key" ]] &&
+		rdma-share resize a 1Mi && stop KILL "$server" &&
+		"${again[@]}" && matches "1MiB.*taken back" "$line" && hold a && same 2 "$visits"
 }
 
-the_fd_store_is_renewed_after_device_removal()
-{
-	manage "${small[@]}"
-	ready && kill -STOP "$manager" || return
+alice=("${as_alice[@]}" rdma-share serve a "${small[@]}" --mode 666)
 
-	# The server's context delays the removal, unless the driver can disassociate it.
-	if [[ $dev != rxe0 ]] || grep -q rxe_disassociate_ucontext /proc/kallsyms; then
-		replace_device && refused "device was removed" pool_holder a && kill -KILL "$server"
-	else
-		kill -KILL "$server" && replace_device
-	fi || return
-	kill -CONT "$manager" && ready && same 3 "$stored" && matches FDSTOREREMOVE "$log" && hold a
+not_from_a_worker_that_called_setuid()
+{
+	local server
+
+	start "${alice[@]}" && server=$pid && hold a env SETUID=4101 && stop KILL "$server" &&
+		fails_with "still lives in a process .*process $pid.*setuid.*--reclaim" "${alice[@]}" &&
+		start "${alice[@]}" --reclaim=never 2>"$tmp/log" && logged "warning: an earlier pool" &&
+		hold a && same 1 "$visits"
+}
+
+not_from_another_pid_namespace()
+{
+	local server
+
+	serve a "${small[@]}" && server=$pid && hold a && stop KILL "$server" &&
+		fails_with "still lives in a process that this server cannot look into" \
+			unshare --pid --fork --mount-proc rdma-share serve a "${small[@]}" &&
+		serve a "${small[@]}" && hold a && same 2 "$visits"
+}
+
+other_users_keep_the_old_pool()
+{
+	local server
+
+	start "${alice[@]}" && server=$pid && hold a "${as_bob[@]}" && stop KILL "$server" &&
+		fails_with "only in other users' processes" "${alice[@]}" --reclaim=require &&
+		start "${alice[@]}" 2>"$tmp/log" && server=$pid && matches registered "$line" &&
+		matches "warning: an earlier pool 'a' lives on" "$(<"$tmp/log")" &&
+		state_is serving replaced &&
+		same '["serving","replaced"]' "$(json 'map(.state)' "${as_alice[@]}" rdma-share list)" &&
+		hold a "${as_alice[@]}" && same 1 "$visits" && stop KILL "$server" &&
+		start "${alice[@]}" --reclaim=require && hold a && same 2 "$visits"
+}
+
+restricted_clients_keep_the_old_pool()
+{
+	local server again=(rdma-share serve a "${small[@]}" --slice 0:4k --mode 666)
+
+	start "${again[@]}" && server=$pid && hold a "${as_bob[@]}" && stop KILL "$server" &&
+		fails_with "restricted clients" "${again[@]}" --reclaim require &&
+		start "${again[@]}" 2>"$tmp/log" && logged "warning: an earlier pool" &&
+		state_is serving replaced && rdma-share revoke a && state_is serving
 }
 
 for case in from_a_holder_again_and_again without_root_or_a_memlock_allowance \
 	from_a_program_under_run not_from_another_directory_or_user not_if_the_pool_would_differ \
-	from_the_fd_store_with_no_holder not_from_the_fd_store_if_the_file_is_new \
-	the_fd_store_is_renewed_after_device_removal; do
+	after_a_reset_with_its_contents not_with_another_pools_registration \
+	a_larger_size_grows_it_and_a_smaller_is_refused a_larger_file_grows_it \
+	what_was_resized_or_rekeyed_stays_so not_from_a_worker_that_called_setuid \
+	not_from_another_pid_namespace other_users_keep_the_old_pool \
+	restricted_clients_keep_the_old_pool; do
 	scenario $case
 done
 finish

@@ -102,7 +102,7 @@ what_cannot_be_revoked_is_refused()
 		refused "no offer is named 'typo'" rdma-share revoke typo &&
 		refused "'nobody-at-all' is not a user" rdma-share revoke whole --user nobody-at-all &&
 		refused "name of one offer" rdma-share revoke &&
-		refused "add --read-only or --slice" rdma-share serve a --from whole --no-mapping
+		refused "make it read-only, or a slice.*--no-mapping" rdma-share serve a --from whole --no-mapping
 }
 
 scenario one_user_of_one_offer

@@ -18,8 +18,9 @@ a_pool_is_pinned_once_and_leaves_nothing()
 		same "serving a: 1.5MiB on siw0, registered" "$line" &&
 		same "socket 600" "$(stat -c '%F %a' "$RDMA_SHARE_DIR/a")" &&
 		hold a && hold a && same 2 "$visits" && pinned $((before + 384)) &&
-		kill "$server" && wait "$server" && same "" "$(ls -A "$RDMA_SHARE_DIR")" &&
-		stop_all && pinned "$before"
+		kill "$server" && wait "$server" && same .a.0.ledger "$(ls -A "$RDMA_SHARE_DIR")" &&
+		stop_all && pinned "$before" &&
+		serve a "${small[@]}" && stop_all && same "" "$(ls -A "$RDMA_SHARE_DIR")"
 }
 
 owner_group_and_mode_decide_who_joins()
@@ -27,7 +28,7 @@ owner_group_and_mode_decide_who_joins()
 	serve a "${small[@]}" --owner 4101 --group 4200 &&
 		same "4101 4200 660" "$(stat -c '%u %g %a' "$RDMA_SHARE_DIR/a")" &&
 		hold a "${as_alice[@]}" && hold a "${as_bob_in_group[@]}" &&
-		refused "no permission to join pool 'a'.*--group" "${as_bob[@]}" pool_holder a &&
+		refused "no permission to join pool 'a'.*admit your user or group" "${as_bob[@]}" pool_holder a &&
 		serve b --from a --read-only --mode 606 && hold b "${as_bob[@]}" && same 0 "$visits"
 }
 
@@ -82,11 +83,20 @@ progress_is_shown()
 		matches "allocated 96% of 33MiB.*allocated 100% of 33MiB, registering" "$(<"$tmp/log")"
 }
 
+relaxed_ordering_is_kept_across_a_restart()
+{
+	local server
+
+	serve a "${small[@]}" --relaxed-ordering && server=$pid && hold a && stop TERM "$server" &&
+		refused "registered with relaxed ordering" rdma-share serve a "${small[@]}" &&
+		serve a "${small[@]}" --relaxed-ordering && matches "same keys" "$line"
+}
+
 one_device_needs_no_option()
 {
 	local status
 
-	refused "2 RDMA devices; choose one with --device: .*$dev" rdma-share serve a -s 1M &&
+	refused "2 RDMA devices; choose from: .*$dev.*--device" rdma-share serve a -s 1M &&
 		rdma link delete siw0 || return
 	serve a -s 4096 && matches "4KiB on $dev" "$line"
 	status=$?
@@ -99,8 +109,9 @@ a_name_has_one_server()
 	serve a "${small[@]}" &&
 		refused "taken by the server with pid $pid" rdma-share serve a "${small[@]}" &&
 		refused "taken by another user" "${as_bob[@]}" rdma-share serve a "${small[@]}" &&
-		rm "$RDMA_SHARE_DIR/.a.lock" &&
+		kill -STOP "$pid" && rm "$RDMA_SHARE_DIR/.a.lock" &&
 		refused "taken by a socket that is in use" rdma-share serve a "${small[@]}" &&
+		kill -CONT "$pid" &&
 		touch "$RDMA_SHARE_DIR/b" &&
 		refused "taken by a file that is not a socket" rdma-share serve b "${small[@]}" &&
 		hold a
@@ -138,14 +149,14 @@ for case in a_pool_is_pinned_once_and_leaves_nothing owner_group_and_mode_decide
 	sockets_are_in_the_runtime_directories a_directory_may_be_longer_than_a_socket_address \
 	a_file_is_served_as_it_is huge_pages_and_a_node_can_be_asked_for progress_is_shown \
 	one_device_needs_no_option a_name_has_one_server one_racer_wins_a_stale_socket \
-	memlock_too_low; do
+	relaxed_ordering_is_kept_across_a_restart memlock_too_low; do
 	scenario $case
 done
 
 check "a driver without support" refused "driver of $dev cannot share.*use an mlx5" \
 	env LD_PRELOAD="$build/tests/no_driver.so" rdma-share serve a "${small[@]}"
 check "no such device" refused "no RDMA device is named 'x'; use one of" \
-	rdma-share serve a -d x -s 1M
+	rdma-share serve a -d x -s 1M --wait 0
 check "no such NUMA node" refused "cannot use NUMA node 7.*has_memory" \
 	rdma-share serve a "${small[@]}" --numa-node 7
 check "more than the machine has" refused "exceeds this machine's.*smaller" \

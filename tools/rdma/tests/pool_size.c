@@ -18,6 +18,7 @@ static void sizes_are_read_as_typed(void)
 	CHECK(reads_as("4096", 4096) && reads_as("4096B", 4096) && reads_as("010", 10));
 	CHECK(reads_as("1g", GiB) && reads_as("1G", GiB) && reads_as("1GiB", GiB));
 	CHECK(reads_as("1gb", GiB) && reads_as("1 GiB", GiB) && reads_as("1048576k", GiB));
+	CHECK(reads_as("64Mi", GiB / 16) && reads_as("1gi", GiB));
 	CHECK(reads_as("1.5G", 3 * GiB / 2) && reads_as(".25t", 256 * GiB));
 	CHECK(reads_as("0.1k", 102) && reads_as("0.000000000931322574615478515625G", 1));
 	CHECK(reads_as("18446744073709551615", UINT64_MAX) && reads_as("15.5E", 31ULL << 59));
@@ -26,7 +27,7 @@ static void sizes_are_read_as_typed(void)
 static void nonsense_is_refused(void)
 {
 	static const char *const texts[] = {
-		"", "G", ".", "-1", "+1", "1.5", "1,5G", "1GG", "1Gi B", "1iB", "1X", "0x10",
+		"", "G", ".", "-1", "+1", "1.5", "1,5G", "1GG", "1Gi B", "1iB", "1i", "1X", "0x10",
 		"1e3", "1.2.3G", " 1", "16E", "18446744073709551616", NULL
 	};
 	uint64_t size;

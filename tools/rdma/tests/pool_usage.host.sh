@@ -76,15 +76,26 @@ check "unknown command" refused "unknown command 'x'; see" x
 check "unknown option" refused "unknown option '--x'; see 'rdma-share list --help'" list --x
 check "no value" refused "'--size' needs a value" serve a --size
 check "no name" refused "give one name" serve -s 1M
-check "no memory" refused "give it --size, --file or --from" serve a
+check "no memory" refused "give it a size, a file or another pool.*--size" serve a
 check "bad size" refused "'1X' is not a size like" serve a -s 1X
 check "size 0" refused "size of 0" serve a -s 0
 check "bad mode" refused "'9' is not an octal mode" serve a -s 1M --mode 9
 check "bad group" refused "'no such' is not a group" serve a -s 1M --group "no such"
 check "slice past the end" refused "leaves the pool" serve a -s 1M --slice 1M:1
 check "slice that wraps" refused "leaves the pool" serve a -s 1M --slice 15E:2E
-check "restricted fallback" refused "drop --fallback" serve a -s 1M --read-only --fallback
-check "no such file" refused "give --file an existing file" serve a -f "$tmp/none"
+check "restricted fallback" refused "has no fallback.*--fallback" serve a -s 1M --read-only --fallback
+check "no such file" refused "give an existing file.*--file" serve a -f "$tmp/none"
 check "not a file" refused "not a regular file" serve a -f /dev/null
-check "no such pool" refused "no pool named 'b'" serve a --from b
+check "no such pool" refused "no pool named 'b'" serve a --from b --wait 0
+check "a maximum below the size" refused "less than the size.*--max-size" serve a -s 2M --max-size 1Mi
+check "bad page size" refused "no page has 3072 bytes" serve a -s 1M --page-size 3k
+check "bad nodes" refused "'1-0' is not a NUMA node" serve a -s 1M --numa-node 1-0
+check "bad devices" refused "'a,,b' is not a list of devices" serve a -s 1M -d a,,b
+check "bad reclaim" refused "takes require, try or never, not 'x'" serve a -s 1M --reclaim=x
+check "bad remote access" refused "takes read or write" serve a -s 1M --remote-access x
+check "resize with no size" refused "and its new size" resize a
+check "resize of no pool" refused "no pool named 'a'" resize a 1G
+check "the library names no flag" same "" "$(strings "$build/lib/librdma-share.so" | grep -e ' --[a-z]')"
+check "nothing needs more than glibc 2.34" same GLIBC_2.34 \
+	"$(objdump -T "$build"/bin/* "$build"/lib/{,*/}*.so | grep -o 'GLIBC_2[.0-9]*' | sort -V | tail -n1)"
 finish

@@ -16,7 +16,7 @@ struct request {
 static int serve(int sock, void *arg)
 {
 	struct request *request = arg;
-	struct pollfd fds[] = { { sock, POLLIN, 0 }, { -1, POLLIN, 0 } };
+	struct pollfd fds[] = { { sock, POLLIN, 0 }, { -1, POLLIN, 0 }, { -1, POLLIN, 0 } };
 	struct rdma_share_server *server;
 	struct rdma_share_pool *pool;
 
@@ -31,11 +31,15 @@ static int serve(int sock, void *arg)
 	pool = rdma_share_server_pool(server);
 	for (size_t at = 0; at < pool->length; at += 4 * KB)
 		strcpy(pool->addr + at, GREETING);
+	fds[1].fd = rdma_share_server_fd(server);
+	fds[2].fd = rdma_share_event_fd(pool);
 	CHECK(!msg_send(sock, "", 1, -1));
 
-	fds[1].fd = rdma_share_server_fd(server);
-	while (poll(fds, 2, -1) > 0 && !fds[0].revents)
+	while (poll(fds, 3, -1) > 0 && !fds[0].revents) {
 		CHECK(!rdma_share_server_dispatch(server));
+		if (fds[2].revents)
+			CHECK(rdma_share_move(pool, NULL, NULL) >= 0);
+	}
 	return rdma_share_server_close(server);
 }
 
@@ -45,8 +49,10 @@ struct proc start_server(const char *name, struct rdma_share_serve_attr attr, ui
 	struct proc server;
 	char ready;
 
-	request.attr.device = attr.device ?: FIRST_DEVICE;
-	request.attr.size = attr.file ? 0 : attr.size ?: POOL_SIZE;
+	if (!attr.from) {
+		request.attr.device = attr.device ?: FIRST_DEVICE;
+		request.attr.size = attr.file ? 0 : attr.size ?: POOL_SIZE;
+	}
 	request.attr.comp_mask |= RDMA_SHARE_SERVE_ATTR_MODE;
 	request.attr.mode = 0666;
 	CHECK(!proc_start(&server, serve, &request));
@@ -62,6 +68,32 @@ struct rdma_share_pool *join(const char *name)
 		dprintf(STDOUT_FILENO, "# %s\n", rdma_share_last_error());
 	CHECK(pool);
 	return pool;
+}
+
+struct ibv_context *open_device(const char *name)
+{
+	struct dev dev;
+
+	CHECK(!dev_find(&dev, name));
+	return ibv_open_device(dev.ibv);
+}
+
+int remote(struct rdma_share_pool *pool, enum ibv_wr_opcode opcode, uint64_t iova,
+	   const char *text)
+{
+	struct peer peer;
+	struct conn conn;
+	struct dev dev;
+	int status;
+
+	CHECK(!dev_find(&dev, ibv_get_device_name(pool->context->device)));
+	CHECK(!peer_start(&peer, &dev, 4 * KB) && !peer_connect(&peer, &conn, pool->pd));
+	if (opcode == IBV_WR_RDMA_WRITE)
+		strcpy((char *)peer.buf, text);
+	status = peer_rdma(&peer, opcode, iova, sizeof(GREETING), pool->mr->rkey);
+	CHECK(status >= 0 && (status || !strcmp((char *)peer.buf, text)));
+	CHECK(!conn_close(&conn) && !peer_stop(&peer));
+	return status;
 }
 
 const char *pool_path(const char *name)

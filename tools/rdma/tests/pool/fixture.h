@@ -15,9 +15,19 @@
 #define FIRST_DEVICE	(getenv("RDMA_SHARE_DEVICE") ?: "rxe0")
 #define GREETING	"from the server"
 
+#define ATTR(...)	((struct rdma_share_serve_attr){ __VA_ARGS__ })
+#define JOIN_ATTR(...)	(&(struct rdma_share_join_attr){ __VA_ARGS__ })
+#define READ_ONLY	.flags = RDMA_SHARE_SERVE_READ_ONLY
+#define SLICE(offset, length) \
+	.comp_mask = RDMA_SHARE_SERVE_ATTR_SLICE, .slice_offset = offset, .slice_length = length
+
 /* Serves from a child's event loop, having put GREETING at the start of each page. */
 struct proc start_server(const char *name, struct rdma_share_serve_attr attr, uid_t uid);
 struct rdma_share_pool *join(const char *name);
+struct ibv_context *open_device(const char *name);
+/* Another process reads or writes GREETING's worth of bytes at @iova. Returns the status. */
+int remote(struct rdma_share_pool *pool, enum ibv_wr_opcode opcode, uint64_t iova,
+	   const char *text);
 /* The path of @name in the pools' directory, valid until the next call. */
 const char *pool_path(const char *name);
 int count_fds(pid_t pid);

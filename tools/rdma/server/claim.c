@@ -10,9 +10,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "../pool/error.h"
+#include "../pool/fd.h"
+#include "../pool/request.h"
 #include "claim.h"
-#include "error.h"
-#include "fd.h"
 
 static LIST_HEAD(, pool_claim) claims = LIST_HEAD_INITIALIZER(claims);
 static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -71,10 +72,10 @@ static int lock_name(struct pool_claim *claim, bool *orphan)
 			return taken_by_server(claim, getpid());
 	}
 
-	fd = openat(claim->dir_fd, claim->lock_name, flags | O_CREAT | O_EXCL, 0600);
+	fd = openat(claim->dir_fd, claim->lock.name.text, flags | O_CREAT | O_EXCL, 0600);
 	*orphan = fd < 0 && errno == EEXIST;
 	if (*orphan)
-		fd = openat(claim->dir_fd, claim->lock_name, flags);
+		fd = openat(claim->dir_fd, claim->lock.name.text, flags);
 	if (fd < 0 && *orphan && errno == EACCES)
 		return taken_by(claim, "another user");
 	/* Its last owner removed the lock file, or the directory. */
@@ -92,28 +93,22 @@ static int lock_name(struct pool_claim *claim, bool *orphan)
 			return dir_failed(claim->dir);
 		return lock.l_type == F_UNLCK ? 1 : taken_by_server(claim, lock.l_pid);
 	}
-	if (fstat(fd, &locked) || fstatat(claim->dir_fd, claim->lock_name, &now, 0) ||
+	if (fstat(fd, &locked) || fstatat(claim->dir_fd, claim->lock.name.text, &now, 0) ||
 	    !same_file(&locked, &now)) {
 		close(fd);
 		return 1;
 	}
-	claim->lock_fd = fd;
+	claim->lock.fd = fd;
+	claim->lock.st = locked;
 	LIST_INSERT_HEAD(&claims, claim, link);
 	return 0;
 }
 
-static int new_socket(void)
-{
-	return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
 static bool refuses_connections(struct pool_claim *claim)
 {
-	scoped_fd sock = new_socket();
-	struct sockaddr_un addr;
+	scoped_fd sock = pool_connect(claim->dir, claim->name, SOCK_SEQPACKET);
 
-	pool_sockaddr(&addr, claim->dir, claim->dir_fd, claim->name);
-	return connect(sock, (struct sockaddr *)&addr, sizeof(addr)) && errno == ECONNREFUSED;
+	return sock < 0 && errno == ECONNREFUSED;
 }
 
 /* A dead server's socket may still be open in its children. */
@@ -121,7 +116,6 @@ static int remove_stale(struct pool_claim *claim, bool orphan)
 {
 	struct stat st;
 
-	unlinkat(claim->dir_fd, claim->new_name, 0);
 	if (fstatat(claim->dir_fd, claim->name, &st, AT_SYMLINK_NOFOLLOW))
 		return 0;
 	if (!S_ISSOCK(st.st_mode))
@@ -131,76 +125,126 @@ static int remove_stale(struct pool_claim *claim, bool orphan)
 	return unlinkat(claim->dir_fd, claim->name, 0) ? dir_failed(claim->dir) : 0;
 }
 
-static int bind_socket(struct pool_claim *claim, const struct rdma_share_serve_attr *attr)
+static int bind_file(struct pool_claim *claim, struct pool_claim_file *file, int type)
+{
+	struct sockaddr_un addr;
+
+	unlinkat(claim->dir_fd, file->name.text, 0);
+	pool_sockaddr(&addr, claim->dir, claim->dir_fd, file->name.text);
+	file->fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	/* The file gets the socket's mode, so it is never open to others. */
+	if (file->fd < 0 || fchmod(file->fd, 0600) ||
+	    bind(file->fd, (struct sockaddr *)&addr, sizeof(addr)) ||
+	    fstatat(claim->dir_fd, file->name.text, &file->st, AT_SYMLINK_NOFOLLOW))
+		return dir_failed(claim->dir);
+	return 0;
+}
+
+static int bind_sockets(struct pool_claim *claim, const struct rdma_share_serve_attr *attr)
 {
 	uid_t owner = attr->comp_mask & RDMA_SHARE_SERVE_ATTR_OWNER ? attr->owner : (uid_t)-1;
 	gid_t group = attr->comp_mask & RDMA_SHARE_SERVE_ATTR_GROUP ? attr->group : (gid_t)-1;
 	mode_t mode = group == (gid_t)-1 ? 0600 : 0660;
-	struct sockaddr_un addr;
+	const char *name = claim->sock.name.text;
 
 	if (attr->comp_mask & RDMA_SHARE_SERVE_ATTR_MODE)
 		mode = attr->mode;
-	pool_sockaddr(&addr, claim->dir, claim->dir_fd, claim->new_name);
-	claim->sock = new_socket();
-	if (claim->sock < 0 || bind(claim->sock, (struct sockaddr *)&addr, sizeof(addr)) ||
-	    fchmodat(claim->dir_fd, claim->new_name, mode, AT_SYMLINK_NOFOLLOW))
+	if (bind_file(claim, &claim->control, SOCK_DGRAM) ||
+	    bind_file(claim, &claim->sock, SOCK_SEQPACKET))
+		return -1;
+	if (fchmodat(claim->dir_fd, name, mode, AT_SYMLINK_NOFOLLOW))
 		return dir_failed(claim->dir);
-	if (fchownat(claim->dir_fd, claim->new_name, owner, group, AT_SYMLINK_NOFOLLOW))
+	if (fchownat(claim->dir_fd, name, owner, group, AT_SYMLINK_NOFOLLOW))
 		return pool_fail(errno,
 				 "cannot give the socket that owner or group: %m; name a group that you are in, or serve as root");
 	return 0;
 }
 
-int pool_claim_take(struct pool_claim *claim, const char *name,
+int pool_claim_take(struct pool_claim *claim, const char *dir, const char *name,
 		    const struct rdma_share_serve_attr *attr)
 {
 	struct pool_dirs dirs;
 	bool orphan = false;
 	int ret;
 
-	*claim = (struct pool_claim){ .dir_fd = -1, .lock_fd = -1, .sock = -1 };
-	if (pool_name_check(name) || pool_dirs_get(&dirs))
+	*claim = (struct pool_claim){
+		.dir_fd = -1,
+		.lock = { pool_file_name(name, "lock"), .fd = -1 },
+		.sock = { pool_file_name(name, "new"), .fd = -1 },
+		.control = { pool_file_name(name, POOL_CONTROL_SUFFIX), .fd = -1 },
+	};
+	snprintf(claim->name, sizeof(claim->name), "%s", name);
+	if (!dir && pool_dirs_get(&dirs))
 		return -1;
-	if (!dirs.first_is_own)
+	if (!dir && !dirs.first_is_own)
 		return pool_fail(ENOENT,
 				 "there is no directory for this user's pools; set XDG_RUNTIME_DIR or RDMA_SHARE_DIR");
-	snprintf(claim->name, sizeof(claim->name), "%s", name);
-	snprintf(claim->lock_name, sizeof(claim->lock_name), ".%s.lock", name);
-	snprintf(claim->new_name, sizeof(claim->new_name), ".%s.new", name);
 
 	pthread_mutex_lock(&claims_lock);
 	do {
-		ret = open_dir(claim, dirs.path[0]) ?: lock_name(claim, &orphan);
+		ret = open_dir(claim, dir ?: dirs.path[0]) ?: lock_name(claim, &orphan);
 	} while (ret > 0);
 	pthread_mutex_unlock(&claims_lock);
-	return ret ?: remove_stale(claim, orphan) ?: bind_socket(claim, attr);
+	return ret ?: remove_stale(claim, orphan) ?: bind_sockets(claim, attr);
 }
 
 int pool_claim_publish(struct pool_claim *claim)
 {
-	if (listen(claim->sock, SOMAXCONN) ||
-	    renameat(claim->dir_fd, claim->new_name, claim->dir_fd, claim->name))
+	if (listen(claim->sock.fd, SOMAXCONN) ||
+	    renameat(claim->dir_fd, claim->sock.name.text, claim->dir_fd, claim->name))
 		return dir_failed(claim->dir);
+	strcpy(claim->sock.name.text, claim->name);
 	claim->published = true;
 	return 0;
+}
+
+/* The fd keeps the inode, so that no other file can have its number. */
+static bool is_ours(const struct pool_claim *claim, const struct pool_claim_file *file)
+{
+	struct stat st;
+
+	return file->fd >= 0 && !fstatat(claim->dir_fd, file->name.text, &st, AT_SYMLINK_NOFOLLOW) &&
+	       same_file(&st, &file->st);
+}
+
+enum pool_claim_state pool_claim_check(const struct pool_claim *claim)
+{
+	char path[PATH_MAX + POOL_NAME_MAX + 2];
+	struct stat st;
+
+	snprintf(path, sizeof(path), "%s/%s", claim->dir, claim->name);
+	/* A server that has since dropped its privileges may be unable to look. */
+	if (lstat(path, &st))
+		return errno == ENOENT ? POOL_CLAIM_CLEANED_AWAY : POOL_CLAIM_HELD;
+	if (!claim->published || !same_file(&st, &claim->sock.st))
+		return POOL_CLAIM_LOST;
+	return is_ours(claim, &claim->lock) && is_ours(claim, &claim->control) ?
+	       POOL_CLAIM_HELD : POOL_CLAIM_CLEANED_AWAY;
+}
+
+static void drop_file(struct pool_claim *claim, struct pool_claim_file *file)
+{
+	if (is_ours(claim, file))
+		unlinkat(claim->dir_fd, file->name.text, 0);
+	pool_close(&file->fd);
 }
 
 void pool_claim_drop(struct pool_claim *claim)
 {
 	int err = errno;
 
-	if (claim->lock_fd >= 0) {
-		unlinkat(claim->dir_fd, claim->published ? claim->name : claim->new_name, 0);
+	drop_file(claim, &claim->sock);
+	drop_file(claim, &claim->control);
+	if (claim->lock.fd >= 0) {
 		pthread_mutex_lock(&claims_lock);
-		unlinkat(claim->dir_fd, claim->lock_name, 0);
-		pool_close(&claim->lock_fd);
+		drop_file(claim, &claim->lock);
 		LIST_REMOVE(claim, link);
 		pthread_mutex_unlock(&claims_lock);
 	}
 	if (claim->made_dir && !claim->published)
 		rmdir(claim->dir);
 	claim->made_dir = false;
-	pool_close(&claim->sock);
+	claim->published = false;
 	pool_close(&claim->dir_fd);
 	errno = err;
 }

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <rdma-share/verbs.h>
+
+#include "device.h"
+#include "error.h"
+#include "fd.h"
+#include "ledger.h"
+
+#define LEDGER_VERSION	1
+#define LEDGER_SUFFIX	"ledger"
+/* A server locks this byte, so that its predecessor does not remove the file. */
+#define IN_USE		0
+
+static off_t mark_byte(uint64_t id, enum pool_mark mark)
+{
+	return IN_USE + 1 + id * POOL_NR_MARKS + mark;
+}
+
+static int lock(int fd, int command, short type, off_t start, off_t length)
+{
+	struct flock range = { .l_type = type, .l_start = start, .l_len = length };
+
+	if (TEMP_FAILURE_RETRY(fcntl(fd, command, &range)))
+		return -1;
+	return command == F_OFD_GETLK && range.l_type != F_UNLCK;
+}
+
+bool pool_ledger_named(const char *file, char name[POOL_NAME_MAX + 1])
+{
+	const char *suffix = strrchr(file, '.');
+	const char *user = suffix ? memrchr(file, '.', suffix - file) : NULL;
+
+	if (*file != '.' || !user || user == file || strcmp(suffix + 1, LEDGER_SUFFIX))
+		return false;
+	snprintf(name, POOL_NAME_MAX + 1, "%.*s", (int)(user - file - 1), file + 1);
+	return pool_name_valid(name);
+}
+
+bool pool_ledger_read(int fd, struct pool_ledger_data *data)
+{
+	scoped_fd boot_fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	char boot[sizeof(data->boot)] = "";
+
+	if (read(boot_fd, boot, sizeof(boot)) > 0 &&
+	    pread(fd, data, sizeof(*data), 0) == sizeof(*data) &&
+	    !memcmp(boot, data->boot, sizeof(boot)) && data->nr_records <= POOL_LEDGER_RECORDS)
+		return true;
+	memset(data, 0, sizeof(*data));
+	memcpy(data->boot, boot, sizeof(boot));
+	return false;
+}
+
+unsigned int pool_ledger_marks(int fd, uint64_t id)
+{
+	unsigned int marks = 0;
+
+	for (int i = 0; i < POOL_NR_MARKS; i++)
+		marks |= (lock(fd, F_OFD_GETLK, F_WRLCK, mark_byte(id, i), 1) > 0) << i;
+	return marks;
+}
+
+/* Revoking a tag that nobody has does nothing, and unlike netlink sees every PID namespace. */
+bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE_MAX])
+{
+	struct ibv_device **list = NULL;
+	bool lives = false;
+	uint64_t tag;
+
+	if (pool_device_serial(record->uverbs) == record->serial &&
+	    getrandom(&tag, sizeof(tag), 0) == sizeof(tag))
+		list = ibv_get_device_list(NULL);
+	for (int i = 0; list && list[i]; i++) {
+		struct ibv_context *context = pool_device_uverbs(list[i]) == record->uverbs ?
+					      ibv_open_device(list[i]) : NULL;
+
+		if (!context)
+			continue;
+		lives = !rdma_share_revoke_id(context, record->mrn, tag, UINT64_MAX);
+		pool_device_name(list[i], device);
+		ibv_close_device(context);
+	}
+	if (list)
+		ibv_free_device_list(list);
+	return lives;
+}
+
+static void prune(struct pool_ledger_data *data)
+{
+	char device[POOL_DEVICE_MAX];
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < data->nr_records; i++)
+		if (pool_record_lives(&data->records[i], device))
+			data->records[kept++] = data->records[i];
+	data->nr_records = kept;
+}
+
+void pool_ledger_init(struct pool_ledger *ledger)
+{
+	ledger->dir_fd = -1;
+	ledger->fd = -1;
+	memset(ledger->marks, -1, sizeof(ledger->marks));
+}
+
+bool pool_ledger_removed(const struct pool_ledger *ledger)
+{
+	struct stat st;
+
+	return fstat(ledger->fd, &st) || !st.st_nlink;
+}
+
+int pool_ledger_open(struct pool_ledger *ledger, int dir_fd, const char *name)
+{
+	char suffix[24];
+	struct stat st;
+
+	snprintf(suffix, sizeof(suffix), "%u." LEDGER_SUFFIX, geteuid());
+	ledger->name = pool_file_name(name, suffix);
+	ledger->dir_fd = pool_dup(dir_fd);
+	do {
+		pool_close(&ledger->fd);
+		ledger->fd = openat(ledger->dir_fd, ledger->name.text,
+				    O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		if (ledger->fd < 0 || fstat(ledger->fd, &st))
+			goto failed;
+		errno = EEXIST;
+		if (!S_ISREG(st.st_mode) || st.st_uid != geteuid() || st.st_nlink > 1 ||
+		    lock(ledger->fd, F_OFD_SETLKW, F_RDLCK, IN_USE, 1))
+			goto failed;
+	} while (pool_ledger_removed(ledger));
+
+	pool_ledger_read(ledger->fd, &ledger->data);
+	prune(&ledger->data);
+	return 0;
+failed:
+	pool_close(&ledger->fd);
+	return pool_fail(errno, "cannot make %s beside the pool's socket: %m", ledger->name.text);
+}
+
+void pool_ledger_add(struct pool_ledger *ledger, const struct pool_record *record)
+{
+	struct pool_ledger_data *data = &ledger->data;
+	struct pool_record *at = data->records;
+
+	while (at < data->records + data->nr_records &&
+	       (at->serial != record->serial || at->mrn != record->mrn))
+		at++;
+	if (at == data->records + POOL_LEDGER_RECORDS) {
+		prune(data);
+		if (data->nr_records == POOL_LEDGER_RECORDS)
+			memmove(data->records, data->records + 1, --data->nr_records * sizeof(*at));
+		at = data->records + data->nr_records;
+	}
+	data->nr_records += at == data->records + data->nr_records;
+	*at = *record;
+}
+
+int pool_ledger_write(struct pool_ledger *ledger)
+{
+	struct pool_ledger_data *data = &ledger->data;
+
+	for (int i = 0; i < POOL_NR_MARKS; i++) {
+		if (ledger->marks[i] < 0)
+			ledger->marks[i] = pool_reopen(ledger->fd, O_RDONLY);
+		if (ledger->marks[i] < 0 ||
+		    lock(ledger->marks[i], F_OFD_SETLK, F_RDLCK, mark_byte(data->id, i), 1))
+			return pool_fail(errno, "cannot lock %s: %m", ledger->name.text);
+	}
+	data->version = LEDGER_VERSION;
+	errno = ENOSPC;
+	if (pwrite(ledger->fd, data, sizeof(*data), 0) != sizeof(*data))
+		return pool_fail(errno, "cannot write %s: %m", ledger->name.text);
+	return 0;
+}
+
+void pool_ledger_close(struct pool_ledger *ledger)
+{
+	int err = errno;
+
+	for (int i = 0; i < POOL_NR_MARKS; i++)
+		pool_close(&ledger->marks[i]);
+	if (ledger->fd >= 0 && !lock(ledger->fd, F_OFD_SETLK, F_WRLCK, 0, 0)) {
+		pool_ledger_read(ledger->fd, &ledger->data);
+		prune(&ledger->data);
+		if (!ledger->data.nr_records && !pool_ledger_removed(ledger))
+			unlinkat(ledger->dir_fd, ledger->name.text, 0);
+		/* A child that was forked meanwhile has this fd too. */
+		lock(ledger->fd, F_OFD_SETLK, F_UNLCK, 0, 0);
+	}
+	pool_close(&ledger->fd);
+	pool_close(&ledger->dir_fd);
+	errno = err;
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * A ledger tells whether a pool lives, even if its holders cannot be seen. It is a
+ * file beside the socket, and outlasts its server for as long as there are any.
+ *
+ * A mark is an fd for that file which has a lock on one byte. Full holders are
+ * given one to keep, so the lock lasts until the last of them has gone. Other
+ * holders show only in that an MR still exists, so the file lists the MRs.
+ */
+#ifndef POOL_LEDGER_H
+#define POOL_LEDGER_H
+
+#include <sys/types.h>
+
+#include "name.h"
+#include "offer.h"
+
+#define POOL_LEDGER_RECORDS	128
+
+enum pool_mark {
+	POOL_MARK_OWN,		/* one that a successor is expected to see in /proc */
+	POOL_MARK_ROOT,		/* root, which may since have become the server's user */
+	POOL_MARK_OTHER,
+	POOL_NR_MARKS,
+};
+
+struct pool_record {
+	uint64_t pool;		/* its id */
+	uint64_t length;
+	uint64_t serial;	/* of the device */
+	uint32_t uverbs;
+	uint32_t mrn;
+	uint32_t pdn;
+	uint32_t current;
+};
+
+/* The file's contents. Servers of other releases read this, so it only grows. */
+struct pool_ledger_data {
+	char boot[40];
+	uint32_t version;
+	uint32_t nr_records;
+	/* Of the pool that was served last */
+	uint64_t id;
+	uint64_t generation;
+	uint64_t length;
+	uint64_t file_dev;
+	uint64_t file_ino;
+	struct pool_record records[POOL_LEDGER_RECORDS];
+};
+
+struct pool_ledger {
+	struct pool_ledger_data data;
+	struct pool_file_name name;
+	int dir_fd;
+	int fd;
+	int marks[POOL_NR_MARKS];
+};
+
+/* Whether @file is a ledger's name. If so, @name is its pool's. */
+bool pool_ledger_named(const char *file, char name[POOL_NAME_MAX + 1]);
+/* False, leaving @data empty, if it has nothing from this boot. */
+bool pool_ledger_read(int fd, struct pool_ledger_data *data);
+/* Bit N is set if someone has enum pool_mark N of pool @id. */
+unsigned int pool_ledger_marks(int fd, uint64_t id);
+/* Whether the MR exists. If so, @device is its device's name. */
+bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE_MAX]);
+
+/* The rest are for the server that has the name. */
+void pool_ledger_init(struct pool_ledger *ledger);
+/* Opens it, and keeps only the records that live. */
+int pool_ledger_open(struct pool_ledger *ledger, int dir_fd, const char *name);
+bool pool_ledger_removed(const struct pool_ledger *ledger);
+void pool_ledger_add(struct pool_ledger *ledger, const struct pool_record *record);
+/* Writes @data, having made the marks of its pool. */
+int pool_ledger_write(struct pool_ledger *ledger);
+/* Removes the file if nothing lives. Keeps errno and the last error. */
+void pool_ledger_close(struct pool_ledger *ledger);
+
+#endif /* POOL_LEDGER_H */

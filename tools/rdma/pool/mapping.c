@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "error.h"
+#include "mapping.h"
+
+/* The kernel aligns a mapping for huge pages only where they are on by default. */
+static int reserve(struct pool_mapping *map, const struct pool_offer *offer)
+{
+	uint64_t align = MAX(offer->more.page_size, POOL_THP_SIZE);
+	uint64_t span = offer->more.max_length + 2 * align;
+	void *base = MAP_FAILED;
+
+	errno = EOVERFLOW;
+	if (span == (size_t)span)
+		base = mmap(NULL, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+			    -1, 0);
+	if (base == MAP_FAILED)
+		return pool_fail(errno,
+				 "cannot reserve addresses for the %ju bytes that the pool can grow to: %m",
+				 (uintmax_t)offer->more.max_length);
+	map->base = base;
+	map->span = span;
+	map->addr = (void *)(uintptr_t)roundup((uintptr_t)base, align);
+	map->room = offer->more.max_length;
+	return 0;
+}
+
+int pool_map(struct pool_mapping *map, const struct pool_offer *offer, uint64_t length)
+{
+	int prot = PROT_READ | (pool_writable(&offer->msg) ? PROT_WRITE : 0);
+	size_t from = roundup(map->length, (size_t)getpagesize());
+	void *addr;
+
+	if (!map->base && (offer->more.max_length > length || offer->more.huge_length) &&
+	    reserve(map, offer))
+		return -1;
+	if (map->base)
+		length = MIN(length, map->room);
+	if (length != (size_t)length)
+		return pool_fail(EOVERFLOW, "the pool is too large for a 32-bit program");
+
+	if (length > from) {
+		addr = mmap(map->addr + from, length - from, prot,
+			    MAP_SHARED | (map->base ? MAP_FIXED : 0), offer->fds[POOL_FD_FILE],
+			    offer->msg.offset + from);
+		if (addr == MAP_FAILED)
+			return pool_fail(errno, "cannot map the pool's %ju bytes: %m",
+					 (uintmax_t)length);
+		madvise(addr, length - from, MADV_DONTDUMP);
+		if (!map->base)
+			*map = (struct pool_mapping){ addr, length, addr, 0, length };
+	}
+	map->length = MAX(map->length, length);
+	return 0;
+}
+
+void pool_unmap(struct pool_mapping *map)
+{
+	if (map->base)
+		munmap(map->base, map->span);
+	*map = (struct pool_mapping){};
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The devices that a pool is wanted on, as they come and go. */
+#include <string.h>
+#include <sys/param.h>
+#include <rdma-share/verbs.h>
+
+#include "../pool/device.h"
+#include "../pool/error.h"
+#include "../pool/fd.h"
+#include "owner.h"
+
+#define MAX_PAUSE_SHIFT	6
+
+static struct pool_adapter *named(struct pool_source *source, const char *name)
+{
+	for_each_adapter(adapter, source)
+		if (!strcmp(name, adapter->asked))
+			return adapter;
+	return NULL;
+}
+
+int pool_devices_parse(struct pool_owner *owner)
+{
+	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+	char name[POOL_DEVICE_MAX];
+	const char *list = attr->device;
+
+	if (!list && attr->context)
+		return pool_source_add(&owner->source,
+				       pool_device_name(attr->context->device, name)) ? 0 : -1;
+	while (list) {
+		size_t len;
+
+		list += strspn(list, " ");
+		len = strcspn(list, ",");
+		snprintf(name, sizeof(name), "%.*s", (int)len, list);
+		if (!len || len >= sizeof(name))
+			return pool_blame("device", EINVAL,
+					  "'%s' is not a list of devices like mlx5_0,mlx5_1",
+					  attr->device);
+		if (!strcmp(name, "all"))
+			owner->all_devices = true;
+		else if (!named(&owner->source, name) && !pool_source_add(&owner->source, name))
+			return -1;
+		list = list[len] ? list + len + 1 : NULL;
+	}
+	return 0;
+}
+
+static bool cannot_share(int err)
+{
+	return err == EPROTONOSUPPORT || err == EOPNOTSUPP;
+}
+
+static int alloc_pd(struct pool_owner *owner, struct pool_adapter *adapter)
+{
+	const char *device = adapter->reg.device;
+
+	adapter->pd = rdma_share_alloc_pd(adapter->context);
+	if (adapter->pd)
+		return 0;
+	if (!cannot_share(errno))
+		return pool_fail(errno, "cannot allocate a PD on %s: %s", device,
+				 rdma_share_strerror(errno));
+	if (owner->source.config->attr.flags & RDMA_SHARE_SERVE_FALLBACK)
+		return 0;
+	if (errno == EOPNOTSUPP)
+		return pool_blame("fallback", errno,
+				  "the driver of %s cannot share memory regions; use an mlx5, rxe or siw device, or the fallback",
+				  device);
+	return pool_blame("fallback", errno,
+			  "this kernel cannot share memory regions on %s; boot one with the rdma-share patches and CONFIG_INFINIBAND_USER_SHARE=y, or use the fallback",
+			  device);
+}
+
+/* The adapter that is waiting for @device, under the name that it was given or last had */
+static struct pool_adapter *waiting_for(struct pool_owner *owner, struct ibv_device *device)
+{
+	struct pool_source *source = &owner->source;
+	char name[POOL_DEVICE_MAX];
+
+	for_each_adapter(adapter, source)
+		if (adapter->context && adapter->reg.uverbs == pool_device_uverbs(device))
+			return NULL;
+	pool_device_name(device, name);
+	for_each_adapter(adapter, source)
+		if (!adapter->context && !strcmp(name, adapter->reg.device))
+			return adapter;
+	for_each_adapter(adapter, source)
+		if (!adapter->context && !strcmp(name, adapter->asked))
+			return adapter;
+	if (!owner->all_devices)
+		return NULL;
+
+	/* Names that never return must not use up the table. */
+	for_each_adapter(adapter, source)
+		if (source->nr_adapters == POOL_MAX_DEVICES && !adapter->context &&
+		    !adapter->failures)
+			return adapter;
+	return pool_source_add(source, name);
+}
+
+static void give_up_for_now(struct pool_owner *owner, struct pool_adapter *adapter)
+{
+	if (!adapter->failures)
+		pool_notice(owner->source.config, "not serving on %s for now: %s",
+			    adapter->reg.device, pool_error());
+	adapter->pause = 1U << MIN(adapter->failures, MAX_PAUSE_SHIFT);
+	adapter->failures++;
+	pool_adapter_close(adapter);
+}
+
+static int open_all(struct pool_owner *owner, struct ibv_device **list)
+{
+	struct pool_source *source = &owner->source;
+	char name[POOL_DEVICE_MAX];
+	bool any = false;
+	int skipped = 0;
+
+	if (!source->nr_adapters && !owner->all_devices) {
+		struct ibv_device *only = pool_device_pick(list, NULL);
+
+		if (!only || !pool_source_add(source, pool_device_name(only, name)))
+			return -1;
+	}
+	for (int i = 0; list && list[i]; i++) {
+		struct pool_adapter *adapter = waiting_for(owner, list[i]);
+
+		if (!adapter && i >= POOL_MAX_DEVICES && owner->all_devices)
+			pool_notice(source->config, "not serving on %s: %s", list[i]->name,
+				    pool_error());
+		if (!adapter || (!pool_adapter_open(adapter, pool_device_open(list[i])) &&
+				 !alloc_pd(owner, adapter)))
+			continue;
+		if (!owner->all_devices)
+			return -1;
+		skipped = errno;
+		give_up_for_now(owner, adapter);
+	}
+
+	for_each_adapter(adapter, source)
+		any |= !!adapter->context;
+	errno = skipped;
+	/* A pool that has been taken back must be kept, with or without a device. */
+	if (!any && !(owner->flags & RDMA_SHARE_POOL_RECLAIMED))
+		return skipped || !pool_device_pick(list, source->adapters->asked) ? -1 :
+		       pool_fail(ENODEV, "the RDMA devices are changing; try again");
+	for_each_adapter(adapter, source)
+		if (!adapter->context && !adapter->failures)
+			pool_notice(source->config,
+				    "there is no RDMA device named '%s'; it will be used when it comes",
+				    adapter->reg.device);
+	return 0;
+}
+
+int pool_devices_open(struct pool_owner *owner)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	int ret = open_all(owner, list), err = errno;
+
+	if (list)
+		ibv_free_device_list(list);
+	errno = err;
+	return ret;
+}
+
+static int take_on(struct pool_owner *owner, struct pool_adapter *adapter,
+		   struct ibv_device *device)
+{
+	if (pool_adapter_open(adapter, pool_device_open(device)) || alloc_pd(owner, adapter))
+		return -1;
+	if (adapter->pd &&
+	    pool_keys_make(&adapter->keys, adapter, owner->map.addr, &owner->source.offer.msg))
+		return -1;
+	adapter->failures = 0;
+	owner->registrations++;
+	owner->source.changed = true;
+	pool_notice(owner->source.config, "%s is here, and the pool is %s on it",
+		    adapter->reg.device, adapter->pd ? "registered" : "offered");
+	return 0;
+}
+
+void pool_devices_rescan(struct pool_owner *owner, bool tick)
+{
+	bool wanted = tick && owner->all_devices;
+	struct ibv_device **list;
+
+	for_each_adapter(adapter, &owner->source) {
+		adapter->pause -= tick && adapter->pause;
+		wanted |= !adapter->context && !adapter->pause;
+	}
+	list = wanted ? ibv_get_device_list(NULL) : NULL;
+	for (int i = 0; list && list[i]; i++) {
+		struct pool_adapter *adapter = waiting_for(owner, list[i]);
+
+		if (adapter && !adapter->pause && take_on(owner, adapter, list[i]))
+			give_up_for_now(owner, adapter);
+	}
+	if (list)
+		ibv_free_device_list(list);
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A server at work. Nothing that goes wrong here ends it: it may be all that keeps the pool. */
+#include <string.h>
+
+#include "../pool/error.h"
+#include "../pool/fd.h"
+#include "events.h"
+#include "server.h"
+
+#define BATCH		128
+/* Someone who removes the files in order to start another server gets this long. */
+#define GRACE_TICKS	10
+
+int pool_open_doors(struct rdma_share_server *server)
+{
+	struct pool_claim *claim = &server->claim;
+
+	server->paused = false;
+	if (pool_watch(server->epoll_fd, claim->sock.fd, POOL_EVENT_LISTENER) ||
+	    pool_watch(server->epoll_fd, claim->control.fd, POOL_EVENT_CONTROL))
+		return pool_fail(errno, "cannot watch the pool's sockets: %m");
+	return pool_claim_publish(claim);
+}
+
+static void close_doors(struct rdma_share_server *server)
+{
+	pool_unwatch(server->epoll_fd, server->claim.sock.fd);
+	pool_unwatch(server->epoll_fd, server->claim.control.fd);
+	server->paused = false;
+	pool_claim_drop(&server->claim);
+}
+
+static void keep_name(struct rdma_share_server *server)
+{
+	enum pool_claim_state state = pool_claim_check(&server->claim);
+	struct pool_owner *owner = server->owner;
+
+	if (state == POOL_CLAIM_LOST) {
+		pool_notice(&server->config,
+			    "another server has taken the name '%s'; this one now only holds its pool, and can be stopped",
+			    server->name);
+		close_doors(server);
+		server->displaced = true;
+		server->source->changed = true;
+		return;
+	}
+	if (state == POOL_CLAIM_HELD && !(owner && pool_ledger_removed(&owner->ledger))) {
+		server->ticks_missing = 0;
+		return;
+	}
+	if (++server->ticks_missing % GRACE_TICKS)
+		return;
+
+	close_doors(server);
+	if (pool_claim_take(&server->claim, server->dir, server->name, &server->config.attr) ||
+	    (owner && pool_owner_restore(owner, &server->claim)) || pool_open_doors(server)) {
+		if (server->ticks_missing == GRACE_TICKS)
+			pool_notice(&server->config, "its files were removed, and for now: %s",
+				    pool_error());
+		close_doors(server);
+		strcpy(server->claim.dir, server->dir);
+	} else {
+		pool_notice(&server->config, "its files in %s were removed, and have been made again",
+			    server->dir);
+	}
+}
+
+static void accept_clients(struct rdma_share_server *server)
+{
+	if (!pool_clients_accept(&server->clients, server->claim.sock.fd)) {
+		server->accept_error = 0;
+		return;
+	}
+	if (errno != server->accept_error)
+		pool_notice(&server->config, "cannot accept a client: %m; trying again each second");
+	server->accept_error = errno;
+	pool_unwatch(server->epoll_fd, server->claim.sock.fd);
+	server->paused = true;
+}
+
+static void settle(struct rdma_share_server *server, bool tick)
+{
+	bool behind = server->bell.fd < 0 || (server->owner && server->owner->unrecorded);
+
+	if ((server->source->changed || (tick && behind && !server->displaced)) &&
+	    pool_publish(server) && !behind)
+		pool_notice(&server->config, "warning: %s; trying again each second", pool_error());
+}
+
+/* A client must not get a device that has gone, so this comes before each answer too. */
+static void look_around(struct rdma_share_server *server, bool parent, bool tick)
+{
+	if (server->relay)
+		pool_relay_check(server->relay, parent, tick);
+	else if (server->displaced)
+		pool_source_check(server->source);
+	else
+		pool_owner_check(server->owner, tick);
+	settle(server, tick);
+}
+
+int rdma_share_server_dispatch(struct rdma_share_server *server)
+{
+	struct epoll_event events[BATCH];
+	int count = epoll_wait(server->epoll_fd, events, BATCH, 0);
+	bool ready[POOL_NR_EVENTS] = {}, any = false, tick;
+	uint64_t ticks;
+
+	for (int i = 0; i < count; i++) {
+		uint64_t what = events[i].data.u64;
+
+		if (what >= POOL_NR_EVENTS) {
+			pool_clients_wake(&server->clients, (void *)(uintptr_t)what);
+		} else {
+			ready[what] = true;
+			any = true;
+		}
+	}
+	if (!any)
+		return 0;
+
+	tick = ready[POOL_EVENT_TICK] && read(server->timer_fd, &ticks, sizeof(ticks)) > 0;
+	if (tick && !server->displaced)
+		keep_name(server);
+	if (tick && server->paused)
+		server->paused = pool_watch(server->epoll_fd, server->claim.sock.fd,
+					    POOL_EVENT_LISTENER);
+	look_around(server, ready[POOL_EVENT_PARENT], tick);
+	if (ready[POOL_EVENT_LISTENER] && server->claim.published)
+		accept_clients(server);
+	if (ready[POOL_EVENT_CONTROL] && server->claim.published)
+		pool_control(server);
+	return 0;
+}
+
+static int begin_change(struct rdma_share_server *server)
+{
+	if (server->relay)
+		return pool_fail(EOPNOTSUPP, "'%s' only offers pool '%s' again; name that one",
+				 server->name, server->relay->name);
+	if (server->displaced)
+		return pool_fail(EADDRINUSE, "another server has taken the name '%s'", server->name);
+	look_around(server, false, false);
+	return 0;
+}
+
+/* Allocating can take minutes, during which clients get the pool as it was. */
+static int answer_meanwhile(void *arg, uint64_t done, uint64_t total)
+{
+	struct rdma_share_server *server = arg;
+
+	(void)done;
+	(void)total;
+	pool_clients_sweep(&server->clients);
+	pool_clients_accept(&server->clients, server->claim.sock.fd);
+	return 0;
+}
+
+int rdma_share_server_resize(struct rdma_share_server *server, uint64_t size)
+{
+	if (begin_change(server) || pool_owner_resize(server->owner, size, answer_meanwhile, server))
+		return -1;
+	if (server->source->changed)
+		pool_notice(&server->config, "the pool has grown to %ju bytes",
+			    (uintmax_t)server->source->offer.msg.length);
+	settle(server, false);
+	return 0;
+}
+
+int rdma_share_server_rekey(struct rdma_share_server *server)
+{
+	if (begin_change(server) || pool_owner_rekey(server->owner))
+		return -1;
+	pool_notice(&server->config, "the pool has new keys");
+	settle(server, false);
+	return 0;
+}

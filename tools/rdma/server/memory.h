@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The file behind a pool, and its pages. An offer describes it, and has its fd. */
+#ifndef SERVER_MEMORY_H
+#define SERVER_MEMORY_H
+
+#include "attr.h"
+
+/* memory.c. Each of the first two sets @offer's length to what the pool is to have. */
+int pool_open_file(struct pool_offer *offer, const struct pool_config *config);
+int pool_make_file(struct pool_offer *offer, const struct pool_config *config, const char *name);
+/* The size of its huge pages if @fd is on hugetlbfs, or else 0 */
+uint64_t pool_hugetlb_size(int fd);
+int pool_extend_file(int fd, uint64_t length);
+/* Registering allocated every page, so a hole is a page that the MRs have lost. */
+bool pool_lost_pages(int fd, uint64_t length);
+
+/* room.c. Allocating too much would only wake the OOM killer, which gives no reason. */
+int pool_check_room(const struct pool_offer *offer, uint64_t length);
+int pool_check_memlock(uint64_t bytes);
+int pool_no_huge_pages(uintmax_t length, uintmax_t page);
+
+/* pages.c */
+
+/**
+ * struct pool_fill - Allocating part of a pool
+ * @offer: Gives the file, the rights and the nodes, and is told the page sizes
+ * @addr: Where the file is mapped
+ * @from: The first byte
+ * @to: The one after the last
+ * @collapse: Make transparent huge pages
+ * @move: Move the pages that the file had to its nodes
+ * @progress: As in struct rdma_share_serve_attr, or NULL
+ * @arg: For that
+ */
+struct pool_fill {
+	struct pool_offer *offer;
+	void *addr;
+	uint64_t from;
+	uint64_t to;
+	bool collapse;
+	bool move;
+	int (*progress)(void *arg, uint64_t done, uint64_t total);
+	void *arg;
+};
+
+int pool_fill(const struct pool_fill *fill);
+unsigned int pool_nr_nodes(const struct pool_more *more);
+
+/* holes.c: what a file lacked, so that a failure can give it back. */
+
+struct pool_holes {
+	struct pool_hole {
+		off_t start, end;
+	} *holes;
+	size_t count;
+	off_t size;
+};
+
+int pool_holes_note(struct pool_holes *holes, int fd, off_t from, off_t to);
+/* Does nothing once they are forgotten. Keeps errno. */
+void pool_holes_restore(struct pool_holes *holes, int fd);
+void pool_holes_forget(struct pool_holes *holes);
+
+#endif /* SERVER_MEMORY_H */

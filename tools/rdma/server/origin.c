@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Where an owner's pool comes from: an earlier server, or nowhere. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+#include <rdma-share/verbs.h>
+
+#include "../pool/device.h"
+#include "../pool/error.h"
+#include "../pool/fd.h"
+#include "../pool/pool.h"
+#include "owner.h"
+#include "reclaim.h"
+
+#define LOST_PAGES	"its file has been resized or has lost pages"
+
+static void set_limit(struct pool_owner *owner, uint64_t length)
+{
+	struct pool_offer *offer = &owner->source.offer;
+	uint64_t page = pool_hugetlb_size(offer->fds[POOL_FD_FILE]) ?: 1;
+
+	offer->more.max_length = roundup(MAX(owner->source.config->attr.max_size, length), page);
+}
+
+static int fill_to(struct pool_owner *owner, uint64_t length)
+{
+	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+
+	return pool_devices_open(owner) ?:
+	       pool_owner_grow(owner, length, attr->progress, attr->progress_arg);
+}
+
+static int not_that_size(const struct rdma_share_serve_attr *attr, uintmax_t length)
+{
+	return pool_blame("size", EINVAL, "%s has %ju bytes, not %ju; a file is served whole",
+			  attr->file, length, (uintmax_t)attr->size);
+}
+
+/* @id is 0 unless the file is that of a pool whose holders cannot be seen. */
+static int create(struct pool_owner *owner, uint64_t id)
+{
+	const struct pool_config *config = owner->source.config;
+	struct pool_offer *offer = &owner->source.offer;
+	struct timespec now;
+	uint64_t length;
+
+	if (!config->attr.file && pool_make_file(offer, config, owner->label.name))
+		return -1;
+	length = offer->msg.length;
+	if (config->attr.file && !id && config->attr.size && config->attr.size != length)
+		return not_that_size(&config->attr, length);
+	if (pool_check_slice(&config->attr, length))
+		return -1;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	offer->more.id = id ?: MAX(now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000,
+				   owner->ledger.data.id + 1);
+	offer->msg.length = 0;
+	offer->more.page_size = pool_hugetlb_size(offer->fds[POOL_FD_FILE]);
+	memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
+	owner->label.asked_size = length;
+	set_limit(owner, length);
+	return fill_to(owner, length);
+}
+
+/* The adapter that is to have the label's device @i, or NULL */
+static struct pool_adapter *heir(struct pool_owner *owner, const struct pool_survivor *old,
+				 unsigned int i)
+{
+	const struct pool_label_device *device = &old->label.devices[i];
+	const char *name = old->exports[i] >= 0 ? old->holds[i].device : device->name;
+
+	for_each_adapter(adapter, &owner->source)
+		if (!adapter->context && !strcmp(adapter->asked, name))
+			return adapter;
+	for_each_adapter(adapter, &owner->source)
+		if (!adapter->context && !strcmp(adapter->asked, device->asked))
+			return adapter;
+	return NULL;
+}
+
+static bool is_on_other_devices(struct pool_owner *owner, const struct pool_survivor *old)
+{
+	bool lives = false;
+
+	for (unsigned int i = 0; i < old->label.nr_devices; i++) {
+		if (heir(owner, old, i))
+			return false;
+		lives |= old->exports[i] >= 0;
+	}
+	return lives;
+}
+
+/* Why the surviving pool, of @length bytes, is not the one asked for; or NULL if it is. */
+static const char *mismatch(struct pool_owner *owner, const struct pool_survivor *old,
+			    uint64_t length, uint64_t asked)
+{
+	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+	const struct pool_msg *msg = &old->label.msg, *file = &owner->source.offer.msg;
+	uint64_t page = pool_hugetlb_size(old->file) ?: (uint64_t)getpagesize();
+	bool ordering = msg->access & IBV_ACCESS_RELAXED_ORDERING;
+	bool peers_write = msg->access & IBV_ACCESS_REMOTE_WRITE;
+
+	if (is_on_other_devices(owner, old))
+		return "it is on another device";
+	if (((old->label.flags ^ owner->label.flags) & (POOL_LABEL_FILE | POOL_LABEL_HUGEPAGES)) ||
+	    (attr->page_size && attr->page_size != page))
+		return "it was served with another kind of memory";
+	if (attr->file && (file->file_dev != msg->file_dev || file->file_ino != msg->file_ino))
+		return "its file has been replaced";
+	if (pool_lost_pages(old->file, length) ||
+	    (uint64_t)lseek(old->file, 0, SEEK_HOLE) < length || lseek(old->file, 0, SEEK_SET))
+		return LOST_PAGES;
+	if (asked < old->label.asked_size)
+		return "it is larger, and a pool can only grow";
+	if (!pool_writable(msg) && !(attr->flags & RDMA_SHARE_SERVE_READ_ONLY))
+		return "it was registered read-only";
+	if (pool_writable(msg) && peers_write == !!(attr->flags & RDMA_SHARE_SERVE_REMOTE_READ))
+		return peers_write ? "its peers can write" : "its peers can only read";
+	if (ordering != !!(attr->flags & RDMA_SHARE_SERVE_RELAXED_ORDERING))
+		return ordering ? "it was registered with relaxed ordering" :
+				  "it was registered without relaxed ordering";
+	return NULL;
+}
+
+static int refuse(const struct pool_survivor *old, const char *why)
+{
+	char from[32] = "inherited fds";
+
+	if (old->pid != getpid())
+		snprintf(from, sizeof(from), "process %d", old->pid);
+	return pool_blame("reclaim", ESTALE,
+			  "cannot take pool '%s' back from %s: %s; its data is kept: serve it as before, or stop %s to start afresh",
+			  old->label.name, from, why,
+			  old->pid == getpid() ? "the service and its holders" : "its holders");
+}
+
+/* Whether keys that a label names have since been replaced */
+static bool is_outdated(const struct pool_owner *owner, const struct pool_adapter *adapter)
+{
+	const struct pool_ledger_data *data = &owner->ledger.data;
+
+	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
+		if (r->serial == adapter->reg.serial && r->mrn == adapter->keys.hold.mrn)
+			return !r->current && r->pool == data->id;
+	return false;
+}
+
+/* Have the kernel compare the MR's pages with the file's. Returns an errno. */
+static int compare_pages(struct pool_owner *owner, struct pool_adapter *adapter)
+{
+	struct rdma_share_range all = { 0, adapter->keys.hold.mr.length, 0 };
+	struct ibv_mr *view;
+
+	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all, owner->map.addr);
+	return view ? ibv_dereg_mr(view) : errno;
+}
+
+static int inherit(struct pool_owner *owner, const struct pool_survivor *old, unsigned int i)
+{
+	const struct pool_label_device *device = &old->label.devices[i];
+	struct pool_adapter *adapter = heir(owner, old, i);
+	struct pool_reg reg = {};
+	int err;
+
+	if (!adapter)
+		return 0;
+	if (old->exports[i] < 0) {
+		memcpy(adapter->reg.device, device->name, POOL_DEVICE_MAX);
+		return 0;
+	}
+	memcpy(reg.device, old->holds[i].device, POOL_DEVICE_MAX);
+	if (pool_adapter_open(adapter, pool_device_open_reg(&reg)) ||
+	    pool_adapter_import(adapter, old->exports[i])) {
+		pool_adapter_close(adapter);
+		return pool_absent(errno) || errno == EXDEV ? 0 : -1;
+	}
+
+	err = compare_pages(owner, adapter);
+	/* The first release's kernel cannot compare. The numbers do, unless they started again. */
+	if (err == EPROTONOSUPPORT && !old->saw_reset && !strcmp(reg.device, device->name))
+		err = 0;
+	if (err == ESTALE && device->mr_id)
+		return refuse(old, LOST_PAGES);
+	/* Without an id, this may be some other MR that has come to have the number. */
+	if (err && !device->mr_id) {
+		pool_notice(owner->source.config,
+			    "warning: the registration that was found on %s is not known to be of this pool's pages; making a new one",
+			    reg.device);
+		pool_adapter_close(adapter);
+	} else if (err || is_outdated(owner, adapter) ||
+		   adapter->keys.hold.mr.length != owner->source.offer.msg.length) {
+		pool_keys_drop(&adapter->keys);
+	}
+	return 0;
+}
+
+static int take_back(struct pool_owner *owner, struct pool_survivor *old)
+{
+	const struct pool_config *config = owner->source.config;
+	const struct pool_ledger_data *data = &owner->ledger.data;
+	struct pool_offer *offer = &owner->source.offer;
+	uint64_t length = old->label.msg.length, asked;
+	const char *why;
+
+	/* Holders that cannot be seen may have moved on. */
+	if (data->id == old->label.more.id && data->file_ino == old->label.msg.file_ino)
+		length = MAX(length, data->length);
+	asked = config->attr.file ? offer->msg.length :
+		roundup(config->attr.size, pool_hugetlb_size(old->file) ?: 1);
+	if (config->attr.file && config->attr.size > asked)
+		return not_that_size(&config->attr, asked);
+	if (!owner->source.nr_adapters || owner->all_devices)
+		for (unsigned int i = 0; i < old->label.nr_devices; i++)
+			if (!heir(owner, old, i))
+				pool_source_add(&owner->source, old->label.devices[i].asked);
+	why = mismatch(owner, old, length, asked);
+	if (why)
+		return refuse(old, why);
+	if (pool_check_slice(&config->attr, MAX(length, asked)))
+		return -1;
+
+	offer->msg = old->label.msg;
+	offer->msg.length = length;
+	offer->more = old->label.more;
+	offer->more.page_size = offer->more.page_size ?: pool_hugetlb_size(old->file) ?:
+				(uint64_t)getpagesize();
+	pool_move_fd(&offer->fds[POOL_FD_FILE], &old->file);
+	owner->flags = RDMA_SHARE_POOL_RECLAIMED;
+	owner->label.generation = MAX(owner->label.generation, old->label.generation);
+	owner->label.asked_size = asked;
+	if (old->label.version == 1)
+		memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
+	else if (memcmp(offer->more.nodes, config->nodes, sizeof(config->nodes)))
+		pool_notice(config, "warning: pinned pages cannot move, so the pool keeps its nodes");
+
+	set_limit(owner, MAX(length, asked));
+	if (pool_map(&owner->map, offer, length))
+		return -1;
+	for (unsigned int i = 0; i < old->label.nr_devices; i++)
+		if (inherit(owner, old, i))
+			return -1;
+	if (fill_to(owner, MAX(length, asked)))
+		return -1;
+	errno = old->error;
+	if (old->refused && owner->registrations)
+		pool_notice(config,
+			    "the pool has new keys, as the old ones could not be copied from process %d: %m; that needs the right to ptrace it",
+			    old->refused);
+	return 0;
+}
+
+static bool has_record(const struct pool_ledger_data *data, uint64_t id)
+{
+	for (unsigned int i = 0; i < data->nr_records; i++)
+		if (data->records[i].pool == id)
+			return true;
+	return false;
+}
+
+/* The pool that was served last lives, and no holder has given it back. */
+static int replace_unseen(struct pool_owner *owner, unsigned int marks)
+{
+	const struct pool_config *config = owner->source.config;
+	const char *name = owner->label.name;
+	bool own = marks & (1U << POOL_MARK_OWN);
+	/* A client of the first release keeps no mark. */
+	pid_t hidden = own || marks != 1U << POOL_MARK_OTHER ? pool_find_hidden() : 0;
+	char suspect[48] = "";
+
+	if (hidden)
+		snprintf(suspect, sizeof(suspect), " (process %d, perhaps)", hidden);
+	if (own || hidden)
+		return pool_blame("reclaim", EPERM,
+				  "pool '%s' still lives in a process that this server cannot look into%s: one that called setuid(), is not dumpable, or is in another PID namespace; serve as one who can see it, stop it, or choose not to take the pool back",
+				  name, suspect);
+	if (config->attr.reclaim == RDMA_SHARE_RECLAIM_REQUIRE)
+		return pool_blame("reclaim", EPERM,
+				  "pool '%s' still lives, but only in other users' processes or restricted clients, which cannot give it back; stop or revoke them",
+				  name);
+	pool_notice(config,
+		    "warning: an earlier pool '%s' lives on in other users' processes or restricted clients; making a new, empty one that they will not see",
+		    name);
+	owner->flags = RDMA_SHARE_POOL_REPLACING;
+	return create(owner, 0);
+}
+
+static int choose(struct pool_owner *owner, struct pool_survivor *old)
+{
+	const struct pool_config *config = owner->source.config;
+	const struct pool_ledger_data *data = &owner->ledger.data;
+	const struct pool_msg *file = &owner->source.offer.msg;
+	unsigned int marks = pool_ledger_marks(owner->ledger.fd, data->id);
+	bool lives = marks || has_record(data, data->id);
+
+	if (config->attr.reclaim == RDMA_SHARE_RECLAIM_NEVER) {
+		if (lives || old->pid) {
+			pool_notice(config,
+				    "warning: an earlier pool '%s' lives on in its holders; making a new one, as asked",
+				    owner->label.name);
+			owner->flags = RDMA_SHARE_POOL_REPLACING;
+		}
+		/* They may be all that keeps its memory. */
+		pool_survivor_close(old);
+		return create(owner, 0);
+	}
+	if (old->pid && (!lives || old->label.more.id >= data->id))
+		return take_back(owner, old);
+
+	/* Whoever holds it has this very memory. */
+	if (lives && config->attr.file && file->file_dev == data->file_dev &&
+	    file->file_ino == data->file_ino && file->length >= data->length &&
+	    !pool_lost_pages(owner->source.offer.fds[POOL_FD_FILE], data->length)) {
+		owner->flags = RDMA_SHARE_POOL_RECLAIMED;
+		return create(owner, data->id);
+	}
+	if (!old->pid && old->refused)
+		return pool_blame("reclaim", old->error,
+				  "cannot take pool '%s' back from process %d: %m; stop its holders, or use systemd's fd store",
+				  owner->label.name, old->refused);
+	return lives ? replace_unseen(owner, marks) : create(owner, 0);
+}
+
+int pool_owner_open(struct pool_owner *owner, const struct pool_config *config,
+		    const struct pool_claim *claim)
+{
+	struct pool_label *label = &owner->label;
+	struct pool_survivor old;
+	int ret;
+
+	pool_source_init(&owner->source, config);
+	pool_ledger_init(&owner->ledger);
+	label->dir_dev = claim->dir_stat.st_dev;
+	strcpy(label->name, claim->name);
+	strcpy(label->dir, claim->dir);
+	if (config->attr.file)
+		label->flags = POOL_LABEL_FILE;
+	else if (config->hugetlb)
+		label->flags = POOL_LABEL_HUGEPAGES;
+	else if (config->small_pages)
+		label->flags = POOL_LABEL_SMALL_PAGES;
+
+	if (pool_devices_parse(owner) ||
+	    (config->attr.file && pool_open_file(&owner->source.offer, config)) ||
+	    pool_ledger_open(&owner->ledger, claim->dir_fd, claim->name))
+		return -1;
+	label->more.id = owner->ledger.data.id;
+	label->generation = owner->ledger.data.generation;
+	pool_find_survivor(label, &old);
+	ret = choose(owner, &old);
+	pool_survivor_close(&old);
+	return ret;
+}

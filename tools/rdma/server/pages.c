@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Allocating a pool's pages, on the right nodes and with all the CPUs. */
+#include <linux/mempolicy.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "../pool/error.h"
+#include "../pool/fd.h"
+#include "../pool/mapping.h"
+#include "memory.h"
+
+/* Older C libraries lack these. */
+#define ADVICE_POPULATE_READ	22
+#define ADVICE_POPULATE_WRITE	23
+#define ADVICE_COLLAPSE		25
+
+#define STEP		(32 << 20)
+/* Clearing pages soon takes all of the memory's bandwidth. */
+#define MAX_THREADS	32
+
+struct job {
+	const struct pool_fill *fill;
+	uint64_t step;
+	unsigned int nodes;
+	_Atomic uint64_t next;
+	_Atomic uint64_t done;
+	_Atomic uint64_t huge;
+	_Atomic int error;
+};
+
+unsigned int pool_nr_nodes(const struct pool_more *more)
+{
+	unsigned int count = 0;
+
+	for (int i = 0; i < POOL_MAX_NODES / 64; i++)
+		count += __builtin_popcountll(more->nodes[i]);
+	return count;
+}
+
+static int place(const struct pool_fill *fill, unsigned int flags)
+{
+	const struct pool_more *more = &fill->offer->more;
+	unsigned int nodes = pool_nr_nodes(more);
+
+	if (!nodes || !syscall(SYS_mbind, fill->addr, fill->to,
+			       nodes > 1 ? MPOL_INTERLEAVE : MPOL_BIND, more->nodes,
+			       POOL_MAX_NODES + 1UL, flags))
+		return 0;
+	if (errno == EIO)
+		return pool_blame("numa_node", errno,
+				  "pages of the file cannot move to that NUMA node; stop its other users");
+	return pool_blame("numa_node", errno,
+			  "cannot use that NUMA node: %m; see /sys/devices/system/node/has_memory");
+}
+
+/*
+ * Collapsing works where huge pages for shared memory are off by default, but
+ * needs one small page to start from, whose node it keeps. Small pages are
+ * interleaved by their index, so the choice of that page interleaves the huge ones.
+ */
+static uint64_t collapse(struct job *job, uint64_t from, uint64_t to)
+{
+	uint64_t page = getpagesize(), per_huge = POOL_THP_SIZE / page, huge = 0;
+	void *addr = job->fill->addr;
+
+	from = roundup(from, POOL_THP_SIZE);
+	to -= to % POOL_THP_SIZE;
+	if (from >= to)
+		return 0;
+	for (uint64_t at = from; at < to; at += POOL_THP_SIZE) {
+		uint64_t behind = at / POOL_THP_SIZE * (per_huge - 1) % job->nodes;
+
+		madvise(addr + at + (job->nodes - behind) % job->nodes % per_huge * page, page,
+			ADVICE_POPULATE_WRITE);
+	}
+	if (!madvise(addr + from, to - from, ADVICE_COLLAPSE))
+		return to - from;
+	for (uint64_t at = from; at < to; at += POOL_THP_SIZE)
+		huge += madvise(addr + at, POOL_THP_SIZE, ADVICE_COLLAPSE) ? 0 : POOL_THP_SIZE;
+	return huge;
+}
+
+static bool do_step(struct job *job)
+{
+	const struct pool_fill *fill = job->fill;
+	uint64_t start = atomic_fetch_add(&job->next, job->step);
+	uint64_t from = MAX(start, fill->from), to = MIN(start + job->step, fill->to);
+
+	if (job->error || from >= to)
+		return false;
+	if (fill->collapse)
+		job->huge += collapse(job, from, to);
+	start = from - from % getpagesize();
+	if (madvise(fill->addr + start, to - start, pool_writable(&fill->offer->msg) ?
+		    ADVICE_POPULATE_WRITE : ADVICE_POPULATE_READ))
+		job->error = ENOMEM;
+	job->done += to - from;
+	return !job->error;
+}
+
+static void *help(void *job)
+{
+	while (do_step(job))
+		;
+	return NULL;
+}
+
+static void report(struct job *job, uint64_t done)
+{
+	const struct pool_fill *fill = job->fill;
+
+	if (!job->error && fill->progress && fill->progress(fill->arg, done, fill->to - fill->from))
+		job->error = ECANCELED;
+}
+
+static void run(struct job *job)
+{
+	uint64_t total = job->fill->to - job->fill->from, count = 0, wanted, done;
+	pthread_t threads[MAX_THREADS];
+	sigset_t all, old;
+	cpu_set_t cpus;
+
+	wanted = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_THREADS : CPU_COUNT(&cpus);
+	wanted = MIN(MIN(wanted, MAX_THREADS), total / job->step);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	while (count + 1 < wanted && !pthread_create(&threads[count], NULL, help, job))
+		count++;
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+
+	while (do_step(job)) {
+		done = job->done;
+		if (done < total)
+			report(job, done);
+	}
+	while (count)
+		pthread_join(threads[--count], NULL);
+	report(job, total);
+}
+
+int pool_fill(const struct pool_fill *fill)
+{
+	uint64_t hugetlb = pool_hugetlb_size(fill->offer->fds[POOL_FD_FILE]);
+	struct pool_more *more = &fill->offer->more;
+	uint64_t step = MAX(STEP, hugetlb);
+	struct job job = {
+		.fill = fill,
+		.step = step,
+		.nodes = pool_nr_nodes(more) ?: 1,
+		.next = fill->from - fill->from % step,
+	};
+
+	if (place(fill, 0))
+		return -1;
+	run(&job);
+	if (job.error == ECANCELED)
+		return pool_fail(ECANCELED, "interrupted before the pool was registered");
+	if (job.error && hugetlb)
+		return pool_no_huge_pages(fill->to, hugetlb);
+	if (job.error)
+		return pool_fail(ENOMEM,
+				 "no room for the pool's pages; free some memory, or enlarge the tmpfs that holds the file");
+
+	more->huge_length = hugetlb ? fill->to : more->huge_length + job.huge;
+	more->page_size = hugetlb ?: more->huge_length && fill->to - more->huge_length <
+			  POOL_THP_SIZE ? POOL_THP_SIZE : (uint64_t)getpagesize();
+	/* The pages that a file already had can be moved now that they are mapped. */
+	return fill->move ? place(fill, MPOL_MF_MOVE | MPOL_MF_STRICT) : 0;
+}

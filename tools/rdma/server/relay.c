@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <stdlib.h>
+#include <string.h>
+
+#include "../pool/device.h"
+#include "../pool/error.h"
+#include "../pool/fd.h"
+#include "../pool/pool.h"
+#include "events.h"
+#include "relay.h"
+
+/* Takes @fd. Without it in the set, the next tick asks again. */
+static void wait_on(struct pool_relay *relay, int fd, bool asked)
+{
+	pool_unwatch(relay->epoll_fd, relay->waiting);
+	pool_move_fd(&relay->waiting, &fd);
+	relay->asked = asked;
+	if (relay->waiting >= 0 && pool_watch(relay->epoll_fd, relay->waiting, POOL_EVENT_PARENT))
+		pool_close(&relay->waiting);
+}
+
+static int check_terms(const struct pool_relay *relay, const struct pool_offer *offer)
+{
+	const struct rdma_share_serve_attr *attr = &relay->source.config->attr;
+
+	if ((offer->msg.flags & POOL_MSG_GRANTED) || offer->fds[POOL_FD_FILE] < 0)
+		return pool_blame("from", EINVAL,
+				  "a restricted pool cannot be offered again; name the full pool");
+	for (unsigned int i = 0; i < offer->more.nr_regs; i++)
+		if (offer->fds[pool_export_slot(i)] < 0 && !(attr->flags & RDMA_SHARE_SERVE_FALLBACK))
+			return pool_blame("fallback", EINVAL,
+					  "that pool has no shared registration; offer it whole, with the fallback");
+	return pool_check_slice(attr, offer->msg.length);
+}
+
+/* Returns how many of the registrations could not be had, and the last one's error. */
+static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
+{
+	struct pool_source *source = &relay->source;
+	struct pool_offer *own = &source->offer;
+	unsigned int missing = 0;
+
+	pool_source_close(source);
+	own->msg = offer->msg;
+	own->more = offer->more;
+	pool_move_fd(&own->fds[POOL_FD_FILE], &offer->fds[POOL_FD_FILE]);
+	pool_move_fd(&own->fds[POOL_FD_LABEL], &offer->fds[POOL_FD_LABEL]);
+	pool_move_fd(&own->fds[POOL_FD_MARK], &offer->fds[POOL_FD_MARK]);
+	for (unsigned int i = 0; i < offer->more.nr_regs; i++) {
+		struct pool_adapter *adapter = pool_source_add(source, offer->more.regs[i].device);
+		int fd = offer->fds[pool_export_slot(i)];
+
+		if (pool_adapter_open(adapter, pool_device_open_reg(&offer->more.regs[i])) ||
+		    (fd >= 0 && pool_adapter_import(adapter, fd))) {
+			pool_adapter_close(adapter);
+			missing++;
+		}
+	}
+	source->changed = true;
+	return missing;
+}
+
+static void wait_for_bell(struct pool_relay *relay, struct pool_offer *offer)
+{
+	wait_on(relay, offer->fds[POOL_FD_BELL], false);
+	offer->fds[POOL_FD_BELL] = -1;
+}
+
+int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, int epoll_fd)
+{
+	struct pool *pool = to_pool(config->attr.pool);
+	struct pool_offer offer;
+	int ret;
+
+	pool_source_init(&relay->source, config);
+	relay->epoll_fd = epoll_fd;
+	relay->waiting = -1;
+	if (pool) {
+		relay->dir = strdup(pool->dir);
+		ret = pool_no_memory(relay->dir) ?: pool_offer_copy(&offer, &pool->offer);
+	} else {
+		ret = pool_offer_find(config->attr.from, pool_deadline(0), &offer, &relay->dir);
+	}
+	if (ret)
+		return -1;
+	strcpy(relay->name, pool ? pool->name : config->attr.from);
+
+	ret = check_terms(relay, &offer);
+	if (!ret) {
+		unsigned int missing = adopt(relay, &offer);
+
+		if (!missing)
+			wait_for_bell(relay, &offer);
+		ret = missing && missing == offer.more.nr_regs ? -1 : 0;
+	}
+	pool_offer_close(&offer);
+	return ret;
+}
+
+/* A parent of the first release has no bell, and is asked at every tick. */
+static bool is_news(struct pool_relay *relay, const struct pool_offer *offer)
+{
+	struct pool_source *source = &relay->source;
+	struct proc_hold hold;
+
+	if (!pool_same_memory(&source->offer, offer) ||
+	    source->offer.msg.length != offer->msg.length ||
+	    source->nr_adapters != offer->more.nr_regs)
+		return true;
+	for (unsigned int i = 0; i < source->nr_adapters; i++) {
+		const struct pool_adapter *adapter = &source->adapters[i];
+		int fd = offer->fds[pool_export_slot(i)];
+
+		if (!adapter->context ||
+		    (fd >= 0 && !(proc_own_export_hold(fd, &hold) && adapter->keys.mr &&
+				  proc_same_mr(&hold, &adapter->keys.hold))))
+			return true;
+	}
+	return false;
+}
+
+static void follow(struct pool_relay *relay, struct pool_offer *offer)
+{
+	const struct pool_config *config = relay->source.config;
+	bool replaced = !pool_same_memory(&relay->source.offer, offer);
+	bool failed = check_terms(relay, offer);
+
+	if (!failed && replaced)
+		pool_notice(config, "warning: '%s' is now another pool, which is offered from now on",
+			    relay->name);
+	if (!failed && (is_news(relay, offer) ||
+			(offer->fds[POOL_FD_BELL] >= 0 && !relay->complained)))
+		failed = adopt(relay, offer);
+	if (failed && !relay->complained)
+		pool_notice(config, "cannot follow '%s' for now: %s", relay->name, pool_error());
+	relay->complained = failed;
+	if (!failed)
+		wait_for_bell(relay, offer);
+}
+
+void pool_relay_check(struct pool_relay *relay, bool ready, bool tick)
+{
+	struct pool_offer offer;
+
+	pool_source_check(&relay->source);
+	if (ready && relay->asked) {
+		int ret = pool_offer_receive(relay->waiting, relay->name, 0, &offer);
+
+		wait_on(relay, -1, false);
+		if (!ret)
+			follow(relay, &offer);
+		pool_offer_close(&offer);
+	} else if (ready || (tick && relay->waiting < 0)) {
+		wait_on(relay, pool_offer_ask(relay->dir, relay->name), true);
+	}
+}
+
+void pool_relay_close(struct pool_relay *relay)
+{
+	pool_close(&relay->waiting);
+	pool_source_close(&relay->source);
+	free(relay->dir);
+}

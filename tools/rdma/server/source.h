@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What a server has to offer: memory, and its registration on each adapter. */
+#ifndef SERVER_SOURCE_H
+#define SERVER_SOURCE_H
+
+#include "../pool/proc.h"
+#include "attr.h"
+
+/* One registration. @mr and @fd are NULL and -1 together. */
+struct pool_keys {
+	struct ibv_mr *mr;
+	int fd;
+	struct proc_hold hold;
+};
+
+/**
+ * struct pool_adapter - A device that the pool is wanted on
+ * @asked: The name that the user gave it
+ * @reg: What clients are told
+ * @context: NULL while the device is not there
+ * @name_fd: For pool_device_read_name()
+ * @pd: NULL too if the device cannot share, and clients register for themselves
+ * @keys: The registration on offer
+ * @failures: Attempts to use the device since one succeeded
+ * @pause: Ticks until the next
+ */
+struct pool_adapter {
+	char asked[POOL_DEVICE_MAX];
+	struct pool_reg reg;
+	struct ibv_context *context;
+	int name_fd;
+	struct ibv_pd *pd;
+	struct pool_keys keys;
+	unsigned int failures;
+	unsigned int pause;
+};
+
+/**
+ * struct pool_source - The part that a pool's owner and a relay have in common
+ * @config: The server's
+ * @offer: The full offer. Its export fds are the adapters', and the others its own.
+ * @mrs: The MR of each of its registrations
+ * @adapters: In the user's order
+ * @nr_adapters: How many
+ * @changed: @offer is out of date, or clients have yet to be told of it
+ */
+struct pool_source {
+	const struct pool_config *config;
+	struct pool_offer offer;
+	struct ibv_mr *mrs[POOL_MAX_DEVICES];
+	struct pool_adapter adapters[POOL_MAX_DEVICES];
+	unsigned int nr_adapters;
+	bool changed;
+};
+
+#define for_each_adapter(adapter, source) \
+	for (struct pool_adapter *adapter = (source)->adapters; \
+	     adapter < (source)->adapters + (source)->nr_adapters; adapter++)
+
+/* Those that release something keep errno and the last error. */
+
+void pool_keys_drop(struct pool_keys *keys);
+/* Registers in @adapter's PD, with IOVA 0. */
+int pool_keys_make(struct pool_keys *keys, const struct pool_adapter *adapter, void *addr,
+		   const struct pool_msg *msg);
+
+/* Takes @context, which may be NULL after a failure, whatever the result. */
+int pool_adapter_open(struct pool_adapter *adapter, struct ibv_context *context);
+/* Takes the PD and the MR of the export fd @fd. */
+int pool_adapter_import(struct pool_adapter *adapter, int fd);
+void pool_adapter_close(struct pool_adapter *adapter);
+
+void pool_source_init(struct pool_source *source, const struct pool_config *config);
+/* A new adapter, whose device is not there yet; or NULL. */
+struct pool_adapter *pool_source_add(struct pool_source *source, const char *name);
+/* Follow renames, and let go of devices that are being removed. */
+void pool_source_check(struct pool_source *source);
+/* Bring @offer and @mrs up to date with the adapters. */
+void pool_source_describe(struct pool_source *source);
+void pool_source_close(struct pool_source *source);
+
+#endif /* SERVER_SOURCE_H */

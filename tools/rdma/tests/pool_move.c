@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Workers that follow a pool from one registration to the next. */
+#include <dlfcn.h>
+#include <poll.h>
+#include <string.h>
+#include <rdma-share/admin.h>
+
+#include "lib/usage.h"
+#include "pool/fixture.h"
+
+#define GROWING		.comp_mask = RDMA_SHARE_SERVE_ATTR_MAX_SIZE, .max_size = 64 * MB
+#define PAGES(bytes)	((long)((bytes) / (4 * KB)))
+
+/* What comes of the next event that is not spurious */
+static int next_move(struct rdma_share_pool *pool, struct ibv_mr **old)
+{
+	int ret = RDMA_SHARE_UNCHANGED;
+
+	for (int i = 0; i < 60 && ret == RDMA_SHARE_UNCHANGED; i++) {
+		CHECK(!wait_readable(rdma_share_event_fd(pool)));
+		ret = rdma_share_move(pool, NULL, old);
+	}
+	return ret;
+}
+
+static bool is_quiet(struct rdma_share_pool *pool)
+{
+	return !poll(&(struct pollfd){ rdma_share_event_fd(pool), POLLIN, 0 }, 1, 0);
+}
+
+static bool pins_are(void *count)
+{
+	return usage_pins() == *(long *)count;
+}
+
+struct client {
+	struct peer peer;
+	struct conn conn;
+};
+
+static void connect_client(struct client *client, struct rdma_share_pool *pool)
+{
+	struct dev dev;
+
+	CHECK(!dev_find(&dev, FIRST_DEVICE) && !peer_start(&client->peer, &dev, 4 * KB));
+	CHECK(!peer_connect(&client->peer, &client->conn, pool->pd));
+}
+
+static int reads(struct client *client, struct rdma_share_pool *pool, size_t at, uint32_t rkey)
+{
+	return peer_check_read(&client->peer, pool->iova + at, rkey, pool->addr + at, 64);
+}
+
+static void old_keys_go_with_their_last_holder(void)
+{
+	struct rdma_share_pool *pool, *slow;
+	struct client client;
+	struct ibv_mr *old;
+	uint32_t key;
+	long pins;
+
+	start_server("rekey", ATTR(), 0);
+	pool = join("rekey");
+	slow = join("rekey");
+	key = pool->mr->rkey;
+	connect_client(&client, pool);
+	pins = usage_pins();
+	CHECK(is_quiet(pool) && rdma_share_move(pool, NULL, &old) == RDMA_SHARE_UNCHANGED && !old);
+
+	CHECK(!rdma_share_rekey("rekey") && !is_quiet(pool));
+	CHECK(rdma_share_move(pool, NULL, &old) == RDMA_SHARE_MOVED && is_quiet(pool));
+	CHECK(old->rkey == key && pool->mr->rkey != key && !pool->flags);
+	CHECK(!reads(&client, pool, 0, pool->mr->rkey) && !reads(&client, pool, 0, key));
+	CHECK(!ibv_dereg_mr(old) && usage_pins() == pins + PAGES(POOL_SIZE));
+
+	CHECK(next_move(slow, NULL) == RDMA_SHARE_MOVED && slow->mr->rkey == pool->mr->rkey);
+	CHECK(!wait_until(pins_are, &pins));
+	CHECK(reads(&client, pool, 0, key) == IBV_WC_REM_ACCESS_ERR);
+}
+
+static void grows_in_place(const char *name, const struct rdma_share_join_attr *attr)
+{
+	struct rdma_share_pool *pool, before;
+	struct client client;
+
+	start_server(name, ATTR(GROWING, .size = POOL_SIZE + 100), 0);
+	pool = rdma_share_join(name, attr);
+	CHECK(pool);
+	before = *pool;
+	connect_client(&client, pool);
+	CHECK(!rdma_share_resize(name, 8 * MB) && next_move(pool, NULL) == RDMA_SHARE_MOVED);
+	CHECK(pool->length == 8 * MB && pool->addr == before.addr && pool->iova == before.iova);
+	CHECK(pool->pd == before.pd && pool->flags == before.flags && !strcmp(pool->addr, GREETING));
+	strcpy(pool->addr + 7 * MB, "in the new part");
+	CHECK(!reads(&client, pool, 7 * MB, pool->mr->rkey));
+}
+
+static void growth_keeps_pointers_and_qps(void)
+{
+	grows_in_place("grow", NULL);
+}
+
+static void a_view_grows_too(void)
+{
+	grows_in_place("view", JOIN_ATTR(.pd = ibv_alloc_pd(open_device(FIRST_DEVICE))));
+}
+
+static void iovas_can_be_pointers(void)
+{
+	struct rdma_share_pool *pool;
+
+	grows_in_place("pointers", JOIN_ATTR(.flags = RDMA_SHARE_JOIN_POINTERS));
+	pool = rdma_share_join("pointers", JOIN_ATTR(.flags = RDMA_SHARE_JOIN_POINTERS));
+	CHECK(pool && pool->mr->addr == pool->addr && pool->iova == (uintptr_t)pool->addr);
+}
+
+static int run_server(int sock, void *size)
+{
+	CHECK(!msg_send(sock, "", 1, -1) && !close(STDOUT_FILENO));
+	return execlp("rdma-share", "rdma-share", "serve", "command", "-d", FIRST_DEVICE, "-s", size,
+		      NULL);
+}
+
+static void a_restart_is_waited_for_and_followed(void)
+{
+	const struct rdma_share_join_attr wait = { .flags = RDMA_SHARE_JOIN_WAIT };
+	struct rdma_share_pool *pool, *late;
+	struct proc server;
+
+	CHECK_ERRNO(rdma_share_join("command", JOIN_ATTR(.flags = wait.flags, .timeout_ms = 300)),
+		    ENOENT);
+	CHECK(!proc_start(&server, run_server, "1M"));
+	pool = rdma_share_join("command", &wait);
+	CHECK(pool && !proc_kill(&server) && !is_quiet(pool));
+	CHECK(rdma_share_move(pool, NULL, NULL) == RDMA_SHARE_UNCHANGED);
+	strcpy(pool->addr, GREETING);
+
+	CHECK(!proc_start(&server, run_server, "2M"));
+	late = rdma_share_join("command", &wait);
+	CHECK(late && late->length == 2 * MB && !strcmp(late->addr, GREETING));
+	/* This one joined when the pool could not grow. */
+	CHECK(next_move(pool, NULL) == RDMA_SHARE_MOVED && pool->mr->rkey == late->mr->rkey);
+	CHECK(pool->length == MB && pool->flags == RDMA_SHARE_POOL_PARTIAL && is_quiet(pool));
+}
+
+static void a_replaced_pool_is_not_moved_to(void)
+{
+	struct proc server = start_server("replaced", ATTR(), 0);
+	struct rdma_share_pool *pool = join("replaced");
+
+	CHECK(!proc_kill(&server));
+	start_server("replaced", ATTR(.comp_mask = RDMA_SHARE_SERVE_ATTR_RECLAIM,
+				      .reclaim = RDMA_SHARE_RECLAIM_NEVER), 0);
+	CHECK(next_move(pool, NULL) < 0 && errno == ESTALE && is_quiet(pool));
+	CHECK(!remote(pool, IBV_WR_RDMA_READ, pool->iova, GREETING));
+}
+
+static void a_restricted_client_follows_until_revoked(void)
+{
+	unsigned int clients, mapped;
+	struct rdma_share_pool *pool;
+	struct proc relay;
+
+	start_server("parent", ATTR(), 0);
+	relay = start_server("part", ATTR(.comp_mask = RDMA_SHARE_SERVE_ATTR_SLICE |
+						       RDMA_SHARE_SERVE_ATTR_FROM,
+					  .slice_offset = 8 * KB, .slice_length = 4 * KB,
+					  .from = "parent"), 0);
+	pool = join("part");
+	CHECK(!rdma_share_rekey("parent") && next_move(pool, NULL) == RDMA_SHARE_MOVED);
+	CHECK(!remote(pool, IBV_WR_RDMA_READ, pool->iova, GREETING));
+	CHECK(rdma_share_move(pool, NULL, NULL) == RDMA_SHARE_UNCHANGED && is_quiet(pool));
+
+	CHECK(!rdma_share_revoke("part", RDMA_SHARE_ANY_USER, &clients, &mapped));
+	CHECK(clients == 1 && !mapped);
+	CHECK(next_move(pool, NULL) < 0 && errno == EKEYREVOKED && is_quiet(pool));
+	CHECK(!proc_wait(&relay));
+}
+
+static int reset_siw(int sock, void *unused)
+{
+	(void)sock;
+	(void)unused;
+	return RUN("rdma", "link", "delete", "siw0") ?:
+	       RUN("rdma", "link", "add", "siw0", "type", "siw", "netdev", "siw-net");
+}
+
+/* siw's removal waits for every context, so the worker has to be told. */
+static void a_worker_outlives_its_device(void)
+{
+	struct rdma_share_pool *pool;
+	struct proc admin;
+	struct conn conn;
+	void *addr;
+
+	start_server("reset", ATTR(.device = "siw0"), 0);
+	CHECK(!proc_start(&admin, reset_siw, NULL) && !proc_wait(&admin));
+	pool = rdma_share_join("reset", JOIN_ATTR(.flags = RDMA_SHARE_JOIN_WAIT));
+	CHECK(pool && !proc_start(&admin, reset_siw, NULL) && !conn_open(&conn, pool->pd));
+	addr = pool->addr;
+
+	CHECK(next_move(pool, NULL) == RDMA_SHARE_DEVICE_GONE);
+	CHECK(next_move(pool, NULL) < 0 && errno == EBUSY && !conn_close(&conn));
+	CHECK(next_move(pool, NULL) == RDMA_SHARE_MOVED && !proc_wait(&admin));
+	CHECK(pool->addr == addr && !remote(pool, IBV_WR_RDMA_READ, pool->iova, GREETING));
+}
+
+static void peers_can_be_limited_to_reading(void)
+{
+	struct rdma_share_pool *pool;
+	struct client client;
+
+	start_server("publish", ATTR(.flags = RDMA_SHARE_SERVE_REMOTE_READ), 0);
+	pool = join("publish");
+	CHECK(pool->access == (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ) && !pool->flags);
+	connect_client(&client, pool);
+	strcpy((char *)client.peer.buf, "received");
+	CHECK(!conn_post_recv(&client.conn, (struct ibv_sge){ pool->iova, 128, pool->mr->lkey }));
+	CHECK(!peer_do(&client.peer, &(struct op){ .opcode = IBV_WR_SEND,
+						   .local = peer_sge(&client.peer, 128) }));
+	CHECK(!conn_wait(&client.conn, NULL) && !remote(pool, IBV_WR_RDMA_READ, 0, "received"));
+	CHECK(remote(pool, IBV_WR_RDMA_WRITE, 0, "no") == IBV_WC_REM_ACCESS_ERR);
+}
+
+static void a_programs_own_hold_moves_only_when_asked(void)
+{
+	struct rdma_share_server *server = rdma_share_serve("own", &ATTR(GROWING, .size = POOL_SIZE,
+									 .device = FIRST_DEVICE));
+	struct rdma_share_pool *pool = rdma_share_server_pool(server);
+	struct ibv_mr *mr = pool->mr;
+	int alive[2];
+
+	/* Its forked workers must not keep it from being told. */
+	CHECK(mr->addr == pool->addr && !pipe(alive));
+	if (!fork())
+		_exit(close(alive[1]) || read(alive[0], alive, 1));
+	strcpy(pool->addr, GREETING);
+	CHECK(!rdma_share_server_resize(server, 4 * MB) && !rdma_share_server_rekey(server));
+	CHECK(rdma_share_server_info(server)->length == 4 * MB && pool->length == POOL_SIZE);
+	CHECK(pool->mr == mr && !remote(pool, IBV_WR_RDMA_READ, pool->iova, GREETING));
+	CHECK(next_move(pool, NULL) == RDMA_SHARE_MOVED && pool->length == 4 * MB);
+	CHECK(!rdma_share_server_close(server));
+}
+
+static void the_library_lists_who_has_not_moved(void)
+{
+	struct proc server = start_server("listed", ATTR(), 0);
+	typeof(rdma_share_iova) *iova = dlsym(RTLD_DEFAULT, "rdma_share_iova");
+	struct rdma_share_pool *pool = join("listed");
+	struct rdma_share_holder *own;
+	struct rdma_share_entry *list;
+
+	CHECK(iova && iova(pool, pool->addr + 5) == 5);
+	for (int moved = 0; moved < 2; moved++) {
+		CHECK(moved ? next_move(pool, NULL) == RDMA_SHARE_MOVED : !rdma_share_rekey("listed"));
+		CHECK(!rdma_share_list("listed", &list) && list && !list->next);
+		CHECK(list->server == server.pid && list->length == POOL_SIZE);
+		own = list->holders;
+		CHECK(own->pid == getpid() && own->next->pid == server.pid && own->handles == 1);
+		CHECK(own->flags == (moved ? 0 : RDMA_SHARE_LIST_OUTDATED));
+		CHECK(moved == (list->registrations->rkey == pool->mr->rkey));
+		rdma_share_free_list(list);
+	}
+}
+
+int main(void)
+{
+	static const struct tap_case cases[] = {
+		TAP_CASE(old_keys_go_with_their_last_holder),
+		TAP_CASE(growth_keeps_pointers_and_qps),
+		TAP_CASE(a_view_grows_too),
+		TAP_CASE(iovas_can_be_pointers),
+		TAP_CASE(a_restart_is_waited_for_and_followed),
+		TAP_CASE(a_replaced_pool_is_not_moved_to),
+		TAP_CASE(a_restricted_client_follows_until_revoked),
+		TAP_CASE(peers_can_be_limited_to_reading),
+		TAP_CASE(a_programs_own_hold_moves_only_when_asked),
+		TAP_CASE(the_library_lists_who_has_not_moved),
+		TAP_CASE(a_worker_outlives_its_device),
+		{}
+	};
+
+	return run_pool_cases(cases);
+}
