@@ -112,6 +112,8 @@ void bench_holders(void);
 void bench_teardown(void);
 void bench_memory(void);
 void bench_named(void);
+void bench_pool(void);
+void bench_create(void);
 void bench_workers(void);
 void bench_bandwidth(void);
 void bench_scaling(void);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <rdma-share/pool.h>
 
 #include "bench.h"
 #include "guest/client.h"
@@ -84,6 +85,22 @@ static void count_jobs(void)
 	       "--one-pd takes the entries of one registration, and at most 8 a process");
 }
 
+static void count_pool(const char *row, uint64_t page_size)
+{
+	const struct rdma_share_serve_attr attr = {
+		.comp_mask = RDMA_SHARE_SERVE_ATTR_PAGE_SIZE,
+		.size = POOL,
+		.device = dev.name,
+		.page_size = page_size,
+	};
+	uint64_t idle = MODEL_GET(entries_in_use);
+	struct rdma_share_server *server = rdma_share_serve("bench-entries", &attr);
+
+	expect(server, rdma_share_last_error());
+	report_count(row, POOL, "pool", MODEL_GET(entries_in_use) - idle);
+	need_sys(rdma_share_server_close(server), "close the pool");
+}
+
 void bench_mlx5(void)
 {
 	struct ibv_pd *pd, *other;
@@ -95,6 +112,8 @@ void bench_mlx5(void)
 	if (!model_open(dev.name))
 		return;
 	count_jobs();
+	count_pool("default", 0);
+	count_pool("--page-size 4K", getpagesize());
 	idle = MODEL_GET(entries_in_use);
 	/* No two of its huge pages are neighbours, which would make them one larger page. */
 	need_ok(mem_add_huge_pages(1), "reserve a huge page");

@@ -30,6 +30,8 @@ static struct benchmark {
 	{ "shim", bench_shim, "registering private memory, with and without the shim", false },
 	{ "mlx5", bench_mlx5, "entries and commands, if the device is the model of mlx5", false },
 	{ "register", bench_register, "registering 1 GiB in each way, and importing it", false },
+	{ "pool", bench_pool, "joining, reading and listing a default pool", false },
+	{ "create", bench_create, "making a pool on 1 and 2 CPUs", false },
 	{ "workers", bench_workers, "up to 1,000 processes, on pools of up to 8 GiB", false },
 	{ "size", bench_size, "import and view of 8 GiB and of a page", false },
 	{ "revoke", bench_revoke, "revoking views, beside destroying them", false },

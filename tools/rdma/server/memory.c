@@ -88,7 +88,8 @@ int pool_make_file(struct pool_offer *offer, const struct pool_config *config, c
 	snprintf(title, sizeof(title), "rdma-share:%s", name);
 	*fd = memfd_create(title, flags);
 	if (*fd < 0 && config->hugetlb)
-		return pool_blame(page ? "page_size" : "hugepages", errno,
+		return pool_blame(page ? "page_size" : "hugepages",
+				  errno == ENODEV ? EINVAL : errno,
 				  "cannot make the pool's memory: %m; this system may have no such huge pages: see /sys/kernel/mm/hugepages");
 
 	/* A memfd starts with mode 0777, which lets a reader reopen it to write. */

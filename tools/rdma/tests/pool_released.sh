@@ -41,7 +41,7 @@ its_json_fields_are_the_same()
 {
 	local filter
 
-	serve a "${small[@]}" && serve b --from a --slice 0:4k && hold a && hold b &&
+	serve a "${small[@]}" && serve b --from a && hold a && hold b &&
 		"${as_released[@]}" rdma-share list --json >"$tmp/old" || return
 	# shellcheck disable=SC2016
 	filter='def only($o): with_entries(select(.key | in($o)));
@@ -55,7 +55,7 @@ its_pool_is_taken_from_its_workers()
 
 	start "${as_released[@]}" rdma-share serve a "${small[@]}" && server=$pid &&
 		hold a "${as_released[@]}" && key=$rkey && stop KILL "$server" &&
-		refused "sealed at its size" rdma-share serve a -d rxe0 -s 1M &&
+		fails_with "sealed at its size" rdma-share serve a -d rxe0 -s 1M &&
 		serve a "${small[@]}" && server=$pid && matches "same keys" "$line" &&
 		hold a && same "$key 2" "$rkey $visits" && rdma-share rekey a && stop KILL "$server" &&
 		serve a -d rxe0,siw0 -s 64k && sees $'\2' a siw0 && state_is serving

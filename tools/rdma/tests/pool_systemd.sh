@@ -21,7 +21,7 @@ elif [[ ${1:-} != inside ]]; then
 	group=/sys/fs/cgroup/systemd-test
 	mkdir $group
 	(echo $BASHPID >$group/cgroup.procs &&
-		exec unshare --cgroup --pid --kill-child --mount-proc bash "$0" boot) &
+		exec unshare --cgroup --pid --kill-child --mount-proc bash "$0" boot) 2>/dev/null &
 	parent=$!
 	# shellcheck source=tools/rdma/tests/tap.bash
 	. "${0%/*}/tap.bash"
