@@ -7,26 +7,35 @@
 #include "error.h"
 #include "mapping.h"
 
-/* The kernel aligns a mapping for huge pages only where they are on by default. */
+/*
+ * The kernel aligns a file's mapping for huge pages only where they are on by
+ * default. It usually aligns an anonymous one, which then needs no slack.
+ */
 static int reserve(struct pool_mapping *map, const struct pool_offer *offer)
 {
 	uint64_t align = MAX(offer->more.page_size, POOL_THP_SIZE);
-	uint64_t span = offer->more.max_length + 2 * align;
-	void *base = MAP_FAILED;
+	uint64_t need = roundup(offer->more.max_length, align);
 
-	errno = EOVERFLOW;
-	if (span == (size_t)span)
-		base = mmap(NULL, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-			    -1, 0);
-	if (base == MAP_FAILED)
-		return pool_fail(errno,
-				 "cannot reserve addresses for the %ju bytes that the pool can grow to: %m",
-				 (uintmax_t)offer->more.max_length);
-	map->base = base;
-	map->span = span;
-	map->addr = (void *)(uintptr_t)roundup((uintptr_t)base, align);
-	map->room = offer->more.max_length;
-	return 0;
+	for (uint64_t span = need;; span += align) {
+		void *base = MAP_FAILED;
+
+		errno = EOVERFLOW;
+		if (span == (size_t)span)
+			base = mmap(NULL, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (base == MAP_FAILED)
+			return pool_fail(errno,
+					 "cannot reserve addresses for the %ju bytes that the pool can grow to: %m",
+					 (uintmax_t)offer->more.max_length);
+		*map = (struct pool_mapping){
+			.base = base,
+			.span = span,
+			.addr = (void *)(uintptr_t)roundup((uintptr_t)base, align),
+			.room = offer->more.max_length,
+		};
+		if (map->addr + need <= base + span)
+			return 0;
+		pool_unmap(map);
+	}
 }
 
 int pool_map(struct pool_mapping *map, const struct pool_offer *offer, uint64_t length)

@@ -20,7 +20,6 @@
 #include "../pool/mapping.h"
 #include "../pool/tag.h"
 #include "clients.h"
-#include "events.h"
 
 #define BATCH			64
 #define MAX_UNREAD		4096
@@ -56,23 +55,16 @@ void pool_clients_close(struct pool_clients *clients)
 		forget(clients, LIST_FIRST(&clients->unread));
 }
 
-void pool_clients_wake(struct pool_clients *clients, struct pool_client *client)
+void pool_clients_sweep(struct pool_clients *clients, pid_t pid)
 {
 	int queued;
 
-	/* The wake-up comes while the kernel still counts one byte. */
-	if (!ioctl(client->sock, SIOCOUTQ, &queued) && queued >= (int)sizeof(struct pool_msg))
-		return;
-	pool_unwatch(clients->epoll_fd, client->sock);
-	forget(clients, client);
-}
-
-void pool_clients_sweep(struct pool_clients *clients)
-{
 	for (struct pool_client *client = LIST_FIRST(&clients->unread), *next; client;
 	     client = next) {
 		next = LIST_NEXT(client, link);
-		pool_clients_wake(clients, client);
+		if ((!pid || client->cred.pid == pid) &&
+		    (ioctl(client->sock, SIOCOUTQ, &queued) || queued < (int)sizeof(struct pool_msg)))
+			forget(clients, client);
 	}
 }
 
@@ -88,6 +80,18 @@ static bool within_ration(struct pool_clients *clients, const struct ucred *cred
 		of_process += cred->pid && client->cred.pid == cred->pid;
 	}
 	return of_process < MAX_UNREAD_PER_PROCESS && of_user + clients->count < clients->budget;
+}
+
+/* Others' connections are looked at only when that matters, and once for a batch. */
+static bool admit(struct pool_clients *clients, const struct ucred *cred)
+{
+	if (cred->pid)
+		pool_clients_sweep(clients, cred->pid);
+	if (!clients->swept && !within_ration(clients, cred)) {
+		pool_clients_sweep(clients, 0);
+		clients->swept = true;
+	}
+	return within_ration(clients, cred);
 }
 
 /*
@@ -132,14 +136,13 @@ static enum pool_mark mark_for(const struct pool_clients *clients, uid_t uid)
 
 static int send_offer(struct pool_clients *clients, struct pool_client *client)
 {
-	struct epoll_event event = { .events = EPOLLOUT | EPOLLET, .data.u64 = (uintptr_t)client };
 	const struct pool_offer *offer = clients->offer;
 	unsigned int wanted = offer->msg.flags & POOL_MSG_GRANTED ? offer->more.nr_regs : 0, made;
 	socklen_t len = sizeof(client->cred);
 	int fds[POOL_NR_FDS], ret;
 
 	if (getsockopt(client->sock, SOL_SOCKET, SO_PEERCRED, &client->cred, &len) ||
-	    !within_ration(clients, &client->cred))
+	    !admit(clients, &client->cred))
 		return -1;
 	memcpy(fds, offer->fds, sizeof(fds));
 	if (!pool_writable(&offer->msg) && could_write(fds[POOL_FD_FILE], client->cred.uid))
@@ -151,8 +154,9 @@ static int send_offer(struct pool_clients *clients, struct pool_client *client)
 	ret = made < wanted ? -1 : pool_offer_send(client->sock, offer, fds);
 	while (made--)
 		close(fds[pool_export_slot(made)]);
-	if (ret || epoll_ctl(clients->epoll_fd, EPOLL_CTL_ADD, client->sock, &event))
+	if (ret)
 		return -1;
+	shutdown(client->sock, SHUT_WR);
 	LIST_INSERT_HEAD(&clients->unread, client, link);
 	clients->count++;
 	return 0;
@@ -185,7 +189,11 @@ static void greet(struct pool_clients *clients, int sock)
 
 int pool_clients_accept(struct pool_clients *clients, int listener)
 {
-	for (int i = 0; i < BATCH; i++) {
+	struct pollfd more = { .fd = listener, .events = POLLIN };
+
+	clients->swept = false;
+	/* An accept() that finds nobody makes a socket and a file for nothing. */
+	for (int i = 0; i < BATCH && (!i || poll(&more, 1, 0) > 0); i++) {
 		int sock = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (sock >= 0)

@@ -7,7 +7,6 @@
 #include "events.h"
 #include "server.h"
 
-#define BATCH		128
 /* Someone who removes the files in order to start another server gets this long. */
 #define GRACE_TICKS	10
 
@@ -101,25 +100,16 @@ static void look_around(struct rdma_share_server *server, bool parent, bool tick
 
 int rdma_share_server_dispatch(struct rdma_share_server *server)
 {
-	struct epoll_event events[BATCH];
-	int count = epoll_wait(server->epoll_fd, events, BATCH, 0);
-	bool ready[POOL_NR_EVENTS] = {}, any = false, tick;
+	struct epoll_event events[POOL_NR_EVENTS];
+	int count = epoll_wait(server->epoll_fd, events, POOL_NR_EVENTS, 0);
+	bool ready[POOL_NR_EVENTS] = {}, tick;
 	uint64_t ticks;
 
-	for (int i = 0; i < count; i++) {
-		uint64_t what = events[i].data.u64;
-
-		if (what >= POOL_NR_EVENTS) {
-			pool_clients_wake(&server->clients, (void *)(uintptr_t)what);
-		} else {
-			ready[what] = true;
-			any = true;
-		}
-	}
-	if (!any)
-		return 0;
-
+	for (int i = 0; i < count; i++)
+		ready[events[i].data.u64] = true;
 	tick = ready[POOL_EVENT_TICK] && read(server->timer_fd, &ticks, sizeof(ticks)) > 0;
+	if (tick)
+		pool_clients_sweep(&server->clients, 0);
 	if (tick && !server->displaced)
 		keep_name(server);
 	if (tick && server->paused)
@@ -151,7 +141,6 @@ static int answer_meanwhile(void *arg, uint64_t done, uint64_t total)
 
 	(void)done;
 	(void)total;
-	pool_clients_sweep(&server->clients);
 	pool_clients_accept(&server->clients, server->claim.sock.fd);
 	return 0;
 }

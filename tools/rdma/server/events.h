@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* What is in a server's epoll set. The data of any other event points to a client. */
+/* What is in a server's epoll set. */
 #ifndef SERVER_EVENTS_H
 #define SERVER_EVENTS_H
 

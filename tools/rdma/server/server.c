@@ -20,7 +20,6 @@ static int open_events(struct rdma_share_server *server)
 	    timerfd_settime(server->timer_fd, 0, &each_second, NULL) ||
 	    pool_watch(server->epoll_fd, server->timer_fd, POOL_EVENT_TICK))
 		return pool_fail(errno, "cannot watch the pool's devices: %m");
-	server->clients.epoll_fd = server->epoll_fd;
 	return 0;
 }
 
