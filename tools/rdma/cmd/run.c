@@ -79,6 +79,13 @@ static void fetch(const char *name, uint32_t wait_seconds, struct pool_offer *of
 	int64_t deadline = pool_deadline(wait_seconds * 1000);
 
 	while (pool_offer_find(name, deadline, offer, NULL) || pool_offer_usable(offer, name)) {
+		/* The program can still register what it has mapped. */
+		if (errno == ENODATA) {
+			cmd_note("%s", pool_error());
+			pool_close(&offer->fds[POOL_FD_EXPORT]);
+			offer->more.nr_regs = 1;
+			return;
+		}
 		pool_offer_close(offer);
 		if (!wait_seconds || !pool_try_again(deadline))
 			cmd_die("%s", pool_error());

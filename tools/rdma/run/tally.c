@@ -21,7 +21,7 @@ const char *outcome_text(enum outcome outcome)
 		[BEYOND_GRANT] = "the grant or the pool's MR does not allow that",
 		[OTHER_DEVICE] = "the pool belongs to another RDMA device",
 		[POOL_NOT_REGISTERED] = "the pool has no registration to share",
-		[PAGES_DISCARDED] = "pages of the pool were discarded; serve it again",
+		[PAGES_DISCARDED] = "pages of the pool were discarded; see 'rdma-share rekey'",
 		[NO_MAPPED_VIEWS] = "the kernel has no mapped views; boot one with the current rdma-share patches",
 		[NO_DRIVER] = "the device's driver cannot share; use mlx5, rxe or siw",
 		[NO_PROC] = "/proc/thread-self/maps cannot be read",

@@ -85,8 +85,8 @@ exports_the_api()
 
 	declared=$(grep -hv '^static\|^ \*\|^/\*' "$prefix"/include/rdma-share/*.h |
 		grep -oP '^\w.*\b\Krdma_share_\w+(?=\()' |
-		sed -E 's/$/@@RDMA_SHARE_1.0/; /_(query|tag|pool_fd|revoke_.*|view_mapping)@/s/0$/1/' | sort)
-	same "$declared" "$(exported)" &&
+		cat - <(echo rdma_share_iova) | sort)
+	same "$declared" "$(exported | sed -n 's/@@RDMA_SHARE_1\.[0-9]*$//p' | sort)" &&
 		matches 'SONAME +librdma-share.so.1' "$(objdump -p "$prefix/lib/librdma-share.so")"
 }
 
@@ -142,6 +142,7 @@ check "bash loads the installed completion" bash -c '. "$1" && complete -p rdma-
 for compiler in "cc -xc -std=c11" "c++ -xc++ -std=c++11"; do
 	read -ra words <<<"$compiler"
 	check "verbs.h with $compiler" header_links verbs.h "rdma_share_strerror(1)" "${words[@]}"
+	check "admin.h with $compiler" header_links admin.h "rdma_share_rekey(0)" "${words[@]}"
 	check "pool.h with $compiler" header_links pool.h "rdma_share_last_error()" "${words[@]}"
 done
 check "the examples build with pkg-config" builds_examples

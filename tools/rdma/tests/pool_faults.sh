@@ -13,7 +13,8 @@ a_pool_that_has_lost_pages_is_not_offered()
 	truncate -s 64k "$tmp/file" && serve a -d rxe0 -f "$tmp/file" 2>"$tmp/log" && store kept a &&
 		fallocate --punch-hole --offset 8k --length 4k "$tmp/file" &&
 		fails_with "has lost pages.*rekey" pool_visit a && logged "no longer offered" &&
-		state_is damaged && fails_with "has lost pages" rdma-share run a -- true &&
+		state_is damaged && matches "has lost pages" "$(rdma-share run a -- true 2>&1)" &&
+		! rdma-share run --strict a -- true &&
 		rdma-share rekey a && sees kept a &&
 		truncate -s 0 "$tmp/file" && fails_with "has lost pages" pool_visit a &&
 		rdma-share rekey a && store again a && pinned 16

@@ -55,7 +55,7 @@ a_page_size_can_be_asked_for()
 		pages_are "[2097152,2097152]" && store kept a &&
 		fails_with "not enough free huge pages" rdma-share resize a 8M &&
 		rdma-share resize a 5M && pages_are "[2097152,$((6 << 20))]" && sees kept a && keep a &&
-		stop KILL "$server" && refused "another kind of memory" rdma-share serve a -d rxe0 -s 1M
+		stop KILL "$server" && fails_with "another kind of memory" rdma-share serve a -d rxe0 -s 1M
 	status=$?
 	stop_all
 	echo 0 >/proc/sys/vm/nr_hugepages

@@ -131,10 +131,11 @@ check "RDMA_SHARE_FILE opens with no fds and no server" file_opens_with_no_fds_a
 check "RDMA_SHARE_FILE opens though its number is taken" file_opens_though_its_number_is_taken
 check "RDMA_SHARE_FILE opens for all who may join, with their rights" file_opens_for_all_who_may_join
 
-punched_before_the_run()
+punched_by_another()
 {
-	serve_file punched "$dev" $size && fallocate -p -l 4096 "$file" &&
-		run punched -- "${closing_fds[@]}" shim sees_the_new_page "$file" "$dev"
+	serve_file punched "$dev" $size &&
+		run punched -- sh -c 'fallocate -p -l 4096 "$0" && exec "$@"' "$file" \
+			"${closing_fds[@]}" shim sees_the_new_page "$file" "$dev"
 }
 
 overwritten_by_an_earlier_run()
@@ -146,7 +147,7 @@ overwritten_by_an_earlier_run()
 
 check "a segment whose id is the pool's inode number" run --strict b -- sh -c \
 	'exec shim system_v_segment "$RDMA_SHARE_FILE" "$0"' "$dev"
-check "a hole that was punched before the run" punched_before_the_run
+check "a hole that another program of the run punched" punched_by_another
 check "a file that an earlier run overwrote" overwritten_by_an_earlier_run
 serve_file pages "$dev" $size
 relay pages run pages -- shim pages "$file" "$dev"

@@ -20,10 +20,21 @@ $(INSTALLED_PC): $(LIB) $(CMD) $(PROBE) $(SHIM) $(REOPEN) $(wildcard $(S)/exampl
 	$(Q)PREFIX=/installed LIBDIR= DESTDIR="$$PWD/tests" VERSION=$(VERSION) \
 		$(S)/packaging/install >/dev/null
 
-tests/example_%: $(INSTALLED_PC)
-	$(call show,CC)
-	$(Q)$(CC) -Wall -Wextra -o $@ tests/installed/share/doc/rdma-share/examples/$*.c \
-		$$(PKG_CONFIG_PATH=$(<D) PKG_CONFIG_SYSROOT_DIR=tests \
-		   pkg-config --cflags --libs rdma-share)
+define example
+$(call show,CC)
+$(Q)$(CC) -Wall -Wextra -o $@ $(1) \
+	$$(PKG_CONFIG_PATH=$(<D) PKG_CONFIG_SYSROOT_DIR=tests \
+	   pkg-config --cflags --libs rdma-share) -lrdmacm
+endef
 
-tests: tests/no_driver.so tests/example_server tests/example_worker
+tests/example_%: $(INSTALLED_PC)
+	$(call example,tests/installed/share/doc/rdma-share/examples/$*.c)
+
+tests/readme.c: src/README.md
+	$(Q)mkdir -p $(@D) && sed -n '/^```c$$/,/^```$$/{/^```/!p}' $< >$@
+
+tests/readme_worker: $(INSTALLED_PC) tests/readme.c
+	$(call example,tests/readme.c)
+
+tests: tests/no_driver.so tests/readme_worker \
+	$(patsubst $(S)/examples/%.c,tests/example_%,$(wildcard $(S)/examples/*.c))
