@@ -6,6 +6,7 @@
 #include <rdma-share/admin.h>
 
 #include "../pool/label.h"
+#include "../pool/netlink.h"
 
 /* An MR */
 struct region {
@@ -115,10 +116,5 @@ void census_merge_holder(struct rdma_share_holder *to, const struct rdma_share_h
 int census_ask_servers(struct census *census, const char *dir);
 void census_read_processes(struct census *census);
 int census_read_ledgers(struct census *census, const char *dir);
-
-/* netlink.c. It tells the keys only to those with CAP_NET_ADMIN. */
-bool netlink_keys(const char *device, uint32_t mrn, uint32_t *lkey, uint32_t *rkey);
-/* It may visit one twice. Returns 0, or -1 with errno set: EBUSY if they keep changing. */
-int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), void *arg);
 
 #endif /* ADMIN_CENSUS_H */

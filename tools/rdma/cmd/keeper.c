@@ -30,7 +30,7 @@ static int by_number(const void *a, const void *b)
 static void close_others(const struct keeper *keeper)
 {
 	const struct handover *h = keeper->handover;
-	int keep[4 + 2 * HANDOVER_MAX_POOLS] = {
+	int keep[4 + 4 * HANDOVER_MAX_POOLS] = {
 		keeper->listener, keeper->command, keeper->tally_fd
 	};
 	int count = 3, next = 0;
@@ -41,6 +41,8 @@ static void close_others(const struct keeper *keeper)
 		if (pool->run == h->nr_runs - 1) {
 			keep[count++] = pool->export_fd;
 			keep[count++] = pool->file_fd;
+			keep[count++] = pool->label_fd;
+			keep[count++] = pool->mark_fd;
 		}
 	}
 

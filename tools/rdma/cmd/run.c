@@ -96,16 +96,15 @@ static void fetch(const char *name, uint32_t wait_seconds, struct pool_offer *of
 static void join(struct handover *h, const char *name, uint32_t wait_seconds)
 {
 	struct pool_offer offer;
-	int file;
+	int file, label, mark;
 
 	fetch(name, wait_seconds, &offer);
 	if (h->nr_pools + offer.more.nr_regs > HANDOVER_MAX_POOLS)
 		cmd_die("cannot join pool '%s': a run takes at most %d pools, each counted once for each device",
 			name, HANDOVER_MAX_POOLS);
 	file = bequeath(offer.fds[POOL_FD_FILE]);
-	/* With these too, a restarted server can take the pool back from us. */
-	bequeath(offer.fds[POOL_FD_LABEL]);
-	bequeath(offer.fds[POOL_FD_MARK]);
+	label = bequeath(offer.fds[POOL_FD_LABEL]);
+	mark = bequeath(offer.fds[POOL_FD_MARK]);
 
 	for (unsigned int i = 0; i < offer.more.nr_regs; i++) {
 		struct run_pool *pool = &h->pools[h->nr_pools++];
@@ -124,6 +123,8 @@ static void join(struct handover *h, const char *name, uint32_t wait_seconds)
 			.run = h->nr_runs - 1,
 			.export_fd = bequeath(fd),
 			.file_fd = file,
+			.label_fd = label,
+			.mark_fd = mark,
 			.file_dev = offer.msg.file_dev,
 			.file_ino = offer.msg.file_ino,
 			.offset = offer.msg.offset,

@@ -202,7 +202,11 @@ static int serve_main(int argc, char **argv)
 	info = rdma_share_server_info(server);
 	generation = info->generation;
 
-	store_forget_inherited();
+	if (store_forget_inherited() && !(info->flags & RDMA_SHARE_POOL_RECLAIMED) &&
+	    serve.options.attr.reclaim != RDMA_SHARE_RECLAIM_NEVER) {
+		rdma_share_server_close(server);
+		cmd_die("the service's fd store has a pool that was served by another user, in another directory or without --from; its data is kept: serve it as before, or stop the service to start afresh");
+	}
 	store_update(server);
 	describe(text, sizeof(text), &serve.options, info);
 	dprintf(STDOUT_FILENO, "%s, %s\n", text, origin(&serve.options, info));

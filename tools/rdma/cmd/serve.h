@@ -17,7 +17,8 @@ void serve_parse(struct serve_options *options, int argc, char **argv);
 extern const char serve_help[];
 
 /* store.c: systemd's fd store */
-void store_forget_inherited(void);
+/* Returns whether there were any. */
+bool store_forget_inherited(void);
 void store_update(struct rdma_share_server *server);
 
 #endif /* CMD_SERVE_H */

@@ -11,10 +11,13 @@
 #define REMOVE	"FDSTOREREMOVE=1\nFDNAME="
 
 /* The library has already found, and copied, whatever it needs of them. */
-void store_forget_inherited(void)
+bool store_forget_inherited(void)
 {
-	for (int i = sd_listen_fds(0); i > 0; i--)
-		close(SD_LISTEN_FDS_START + i - 1);
+	int count = sd_listen_fds(0);
+
+	for (int i = 0; i < count; i++)
+		close(SD_LISTEN_FDS_START + i);
+	return count > 0;
 }
 
 /*

@@ -45,6 +45,7 @@ struct pool_ledger_data {
 	uint64_t length;
 	uint64_t file_dev;
 	uint64_t file_ino;
+	uint64_t access;
 	struct pool_record records[POOL_LEDGER_RECORDS];
 };
 

@@ -38,6 +38,17 @@ static int reserve(struct pool_mapping *map, const struct pool_offer *offer)
 	}
 }
 
+static int map_failed(struct pool_mapping *map, size_t from, size_t length)
+{
+	int err = errno;
+
+	/* A MAP_FIXED that fails may have unmapped the reserved addresses. */
+	if (map->base)
+		(void)mmap(map->addr + from, length - from, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	return pool_fail(err, "cannot map the pool's %zu bytes: %m", length);
+}
+
 int pool_map(struct pool_mapping *map, const struct pool_offer *offer, uint64_t length)
 {
 	int prot = PROT_READ | (pool_writable(&offer->msg) ? PROT_WRITE : 0);
@@ -57,8 +68,7 @@ int pool_map(struct pool_mapping *map, const struct pool_offer *offer, uint64_t 
 			    MAP_SHARED | (map->base ? MAP_FIXED : 0), offer->fds[POOL_FD_FILE],
 			    offer->msg.offset + from);
 		if (addr == MAP_FAILED)
-			return pool_fail(errno, "cannot map the pool's %ju bytes: %m",
-					 (uintmax_t)length);
+			return map_failed(map, from, length);
 		madvise(addr, length - from, MADV_DONTDUMP);
 		if (!map->base)
 			*map = (struct pool_mapping){ addr, length, addr, 0, length };

@@ -92,8 +92,8 @@ static inline enum pool_fd pool_export_slot(unsigned int reg)
 
 static inline bool pool_same_memory(const struct pool_offer *a, const struct pool_offer *b)
 {
-	return a->more.id == b->more.id && a->msg.file_dev == b->msg.file_dev &&
-	       a->msg.file_ino == b->msg.file_ino;
+	return (a->more.id == b->more.id || !a->more.id || !b->more.id) &&
+	       a->msg.file_dev == b->msg.file_dev && a->msg.file_ino == b->msg.file_ino;
 }
 
 /* What a message without POOL_MSG_MORE implies */

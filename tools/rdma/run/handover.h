@@ -45,6 +45,8 @@ struct run {
  * @run: Index of that run
  * @export_fd: The pool's export fd, or -1 if it has no registration
  * @file_fd: The pool's file, or -1 if the server withholds it
+ * @label_fd: With this and the next, a restarted server finds the pool; or -1
+ * @mark_fd: Neither is passed on in the variable
  * @file_dev: st_dev of the file
  * @file_ino: st_ino of the file
  * @offset: Where in the file @export_fd's first byte is
@@ -55,6 +57,8 @@ struct run_pool {
 	unsigned int run;
 	int export_fd;
 	int file_fd;
+	int label_fd;
+	int mark_fd;
 	unsigned long long file_dev;
 	unsigned long long file_ino;
 	unsigned long long offset;

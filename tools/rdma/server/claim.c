@@ -18,6 +18,33 @@
 static LIST_HEAD(, pool_claim) claims = LIST_HEAD_INITIALIZER(claims);
 static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void lock_claims(void)
+{
+	pthread_mutex_lock(&claims_lock);
+}
+
+static void unlock_claims(void)
+{
+	pthread_mutex_unlock(&claims_lock);
+}
+
+/* A forked worker that kept the sockets would make a dead server look like a slow one. */
+static void drop_sockets(void)
+{
+	struct pool_claim *claim;
+
+	LIST_FOREACH(claim, &claims, link) {
+		pool_close(&claim->sock.fd);
+		pool_close(&claim->control.fd);
+	}
+	unlock_claims();
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(lock_claims, unlock_claims, drop_sockets);
+}
+
 static bool same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -111,7 +138,7 @@ static bool refuses_connections(struct pool_claim *claim)
 	return sock < 0 && errno == ECONNREFUSED;
 }
 
-/* A dead server's socket may still be open in its children. */
+/* The socket of a dead server of the first release may still be open in its children. */
 static int remove_stale(struct pool_claim *claim, bool orphan)
 {
 	struct stat st;
@@ -163,6 +190,7 @@ static int bind_sockets(struct pool_claim *claim, const struct rdma_share_serve_
 int pool_claim_take(struct pool_claim *claim, const char *dir, const char *name,
 		    const struct rdma_share_serve_attr *attr)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct pool_dirs dirs;
 	bool orphan = false;
 	int ret;
@@ -180,11 +208,12 @@ int pool_claim_take(struct pool_claim *claim, const char *dir, const char *name,
 		return pool_fail(ENOENT,
 				 "there is no directory for this user's pools; set XDG_RUNTIME_DIR or RDMA_SHARE_DIR");
 
-	pthread_mutex_lock(&claims_lock);
+	pthread_once(&once, watch_forks);
+	lock_claims();
 	do {
 		ret = open_dir(claim, dir ?: dirs.path[0]) ?: lock_name(claim, &orphan);
 	} while (ret > 0);
-	pthread_mutex_unlock(&claims_lock);
+	unlock_claims();
 	return ret ?: remove_stale(claim, orphan) ?: bind_sockets(claim, attr);
 }
 
@@ -233,13 +262,13 @@ void pool_claim_drop(struct pool_claim *claim)
 {
 	int err = errno;
 
-	drop_file(claim, &claim->sock);
-	drop_file(claim, &claim->control);
 	if (claim->lock.fd >= 0) {
-		pthread_mutex_lock(&claims_lock);
+		lock_claims();
+		drop_file(claim, &claim->sock);
+		drop_file(claim, &claim->control);
 		drop_file(claim, &claim->lock);
 		LIST_REMOVE(claim, link);
-		pthread_mutex_unlock(&claims_lock);
+		unlock_claims();
 	}
 	if (claim->made_dir && !claim->published)
 		rmdir(claim->dir);

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The devices that a pool is wanted on, as they come and go. */
 #include <string.h>
-#include <sys/param.h>
 #include <rdma-share/verbs.h>
 
 #include "../pool/device.h"
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "owner.h"
-
-#define MAX_PAUSE_SHIFT	6
 
 static struct pool_adapter *named(struct pool_source *source, const char *name)
 {
@@ -105,7 +102,7 @@ static void give_up_for_now(struct pool_owner *owner, struct pool_adapter *adapt
 	if (!adapter->failures)
 		pool_notice(owner->source.config, "not serving on %s for now: %s",
 			    adapter->reg.device, pool_error());
-	adapter->pause = 1U << MIN(adapter->failures, MAX_PAUSE_SHIFT);
+	adapter->pause = pool_pause(adapter->failures);
 	adapter->failures++;
 	pool_adapter_close(adapter);
 }
@@ -141,8 +138,9 @@ static int open_all(struct pool_owner *owner, struct ibv_device **list)
 	for_each_adapter(adapter, source)
 		any |= !!adapter->context;
 	errno = skipped;
-	/* A pool that has been taken back must be kept, with or without a device. */
-	if (!any && !(owner->flags & RDMA_SHARE_POOL_RECLAIMED))
+	/* A pool that has been taken back is kept with no device, unless the program needs one. */
+	if (!any && !((owner->flags & RDMA_SHARE_POOL_RECLAIMED) &&
+		      (source->config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD)))
 		return skipped || !pool_device_pick(list, source->adapters->asked) ? -1 :
 		       pool_fail(ENODEV, "the RDMA devices are changing; try again");
 	for_each_adapter(adapter, source)

@@ -4,6 +4,7 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
+#include "../pool/tag.h"
 #include "events.h"
 #include "server.h"
 
@@ -59,6 +60,7 @@ static void keep_name(struct rdma_share_server *server)
 		close_doors(server);
 		strcpy(server->claim.dir, server->dir);
 	} else {
+		server->clients.tag = pool_offer_tag(server->dir, server->name);
 		pool_notice(&server->config, "its files in %s were removed, and have been made again",
 			    server->dir);
 	}
@@ -79,11 +81,14 @@ static void accept_clients(struct rdma_share_server *server)
 
 static void settle(struct rdma_share_server *server, bool tick)
 {
-	bool behind = server->bell.fd < 0 || (server->owner && server->owner->unrecorded);
+	bool failed;
 
-	if ((server->source->changed || (tick && behind && !server->displaced)) &&
-	    pool_publish(server) && !behind)
+	if (!server->source->changed && !(tick && server->behind))
+		return;
+	failed = pool_publish(server);
+	if (failed && !server->behind)
 		pool_notice(&server->config, "warning: %s; trying again each second", pool_error());
+	server->behind = failed;
 }
 
 /* A client must not get a device that has gone, so this comes before each answer too. */
@@ -92,7 +97,7 @@ static void look_around(struct rdma_share_server *server, bool parent, bool tick
 	if (server->relay)
 		pool_relay_check(server->relay, parent, tick);
 	else if (server->displaced)
-		pool_source_check(server->source);
+		pool_source_check(server->source, server->name);
 	else
 		pool_owner_check(server->owner, tick);
 	settle(server, tick);

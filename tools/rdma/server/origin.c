@@ -109,8 +109,7 @@ static const char *mismatch(struct pool_owner *owner, const struct pool_survivor
 		return "it was served with another kind of memory";
 	if (attr->file && (file->file_dev != msg->file_dev || file->file_ino != msg->file_ino))
 		return "its file has been replaced";
-	if (pool_lost_pages(old->file, length) ||
-	    (uint64_t)lseek(old->file, 0, SEEK_HOLE) < length || lseek(old->file, 0, SEEK_SET))
+	if (attr->file && asked < length)
 		return LOST_PAGES;
 	if (asked < old->label.asked_size)
 		return "it is larger, and a pool can only grow";
@@ -134,6 +133,23 @@ static int refuse(const struct pool_survivor *old, const char *why)
 			  "cannot take pool '%s' back from %s: %s; its data is kept: serve it as before, or stop %s to start afresh",
 			  old->label.name, from, why,
 			  old->pid == getpid() ? "the service and its holders" : "its holders");
+}
+
+/* Memory with no path would be out of reach if refused, so it is kept for a rekey. */
+static int lost_pages(struct pool_owner *owner, const struct pool_survivor *old)
+{
+	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+
+	if (attr->file || !(attr->flags & RDMA_SHARE_SERVE_NO_HOLD))
+		return refuse(old, LOST_PAGES);
+	pool_source_damaged(&owner->source, old->label.name);
+	return 0;
+}
+
+static bool has_holes(int fd, uint64_t length)
+{
+	return pool_lost_pages(fd, length) || (uint64_t)lseek(fd, 0, SEEK_HOLE) < length ||
+	       lseek(fd, 0, SEEK_SET);
 }
 
 /* Whether keys that a label names have since been replaced */
@@ -177,20 +193,23 @@ static int inherit(struct pool_owner *owner, const struct pool_survivor *old, un
 		return pool_absent(errno) || errno == EXDEV ? 0 : -1;
 	}
 
+	if (is_outdated(owner, adapter)) {
+		pool_keys_drop(&adapter->keys);
+		return 0;
+	}
 	err = compare_pages(owner, adapter);
 	/* The first release's kernel cannot compare. The numbers do, unless they started again. */
 	if (err == EPROTONOSUPPORT && !old->saw_reset && !strcmp(reg.device, device->name))
 		err = 0;
 	if (err == ESTALE && device->mr_id)
-		return refuse(old, LOST_PAGES);
+		return lost_pages(owner, old);
 	/* Without an id, this may be some other MR that has come to have the number. */
 	if (err && !device->mr_id) {
 		pool_notice(owner->source.config,
 			    "warning: the registration that was found on %s is not known to be of this pool's pages; making a new one",
 			    reg.device);
 		pool_adapter_close(adapter);
-	} else if (err || is_outdated(owner, adapter) ||
-		   adapter->keys.hold.mr.length != owner->source.offer.msg.length) {
+	} else if (err || adapter->keys.hold.mr.length != owner->source.offer.msg.length) {
 		pool_keys_drop(&adapter->keys);
 	}
 	return 0;
@@ -236,11 +255,14 @@ static int take_back(struct pool_owner *owner, struct pool_survivor *old)
 		pool_notice(config, "warning: pinned pages cannot move, so the pool keeps its nodes");
 
 	set_limit(owner, MAX(length, asked));
-	if (pool_map(&owner->map, offer, length))
+	if ((has_holes(offer->fds[POOL_FD_FILE], length) && lost_pages(owner, old)) ||
+	    pool_map(&owner->map, offer, length))
 		return -1;
 	for (unsigned int i = 0; i < old->label.nr_devices; i++)
 		if (inherit(owner, old, i))
 			return -1;
+	if (offer->msg.flags & POOL_MSG_DAMAGED)
+		return 0;
 	if (fill_to(owner, MAX(length, asked)))
 		return -1;
 	errno = old->error;
@@ -312,6 +334,10 @@ static int choose(struct pool_owner *owner, struct pool_survivor *old)
 	if (lives && config->attr.file && file->file_dev == data->file_dev &&
 	    file->file_ino == data->file_ino && file->length >= data->length &&
 	    !pool_lost_pages(owner->source.offer.fds[POOL_FD_FILE], data->length)) {
+		if (file->access != data->access)
+			return pool_blame("reclaim", ESTALE,
+					  "pool '%s' still lives, with other rights or ordering; serve it as before, or stop its holders",
+					  owner->label.name);
 		owner->flags = RDMA_SHARE_POOL_RECLAIMED;
 		return create(owner, data->id);
 	}

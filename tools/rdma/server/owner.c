@@ -16,6 +16,7 @@ static int write_ledger(struct pool_owner *owner)
 	data->length = offer->msg.length;
 	data->file_dev = offer->msg.file_dev;
 	data->file_ino = offer->msg.file_ino;
+	data->access = offer->msg.access;
 	for (unsigned int i = 0; i < data->nr_records; i++)
 		data->records[i].current = false;
 	for_each_adapter(adapter, &owner->source) {
@@ -32,7 +33,12 @@ static int write_ledger(struct pool_owner *owner)
 		if (adapter->keys.mr)
 			pool_ledger_add(&owner->ledger, &record);
 	}
-	return pool_ledger_write(&owner->ledger);
+	if (pool_ledger_write(&owner->ledger))
+		return -1;
+	/* Whatever fails from here on, the next server will expect those pages. */
+	if (owner->flags & RDMA_SHARE_POOL_RECLAIMED)
+		pool_holes_forget(&owner->holes);
+	return 0;
 }
 
 static int make_label(struct pool_owner *owner)
@@ -71,15 +77,15 @@ int pool_owner_record(struct pool_owner *owner)
 {
 	pool_source_describe(&owner->source);
 	owner->label.generation++;
-	owner->unrecorded = write_ledger(owner) || make_label(owner);
-	owner->source.changed |= !owner->unrecorded;
-	return owner->unrecorded ? -1 : 0;
+	return write_ledger(owner) ?: make_label(owner);
 }
 
 int pool_owner_restore(struct pool_owner *owner, const struct pool_claim *claim)
 {
 	struct pool_ledger ledger;
 
+	owner->label.dir_dev = claim->dir_stat.st_dev;
+	owner->source.changed = true;
 	if (!pool_ledger_removed(&owner->ledger))
 		return 0;
 	pool_ledger_init(&ledger);
@@ -90,7 +96,6 @@ int pool_owner_restore(struct pool_owner *owner, const struct pool_claim *claim)
 	ledger.data = owner->ledger.data;
 	pool_ledger_close(&owner->ledger);
 	owner->ledger = ledger;
-	owner->source.changed = true;
 	return 0;
 }
 
@@ -101,16 +106,7 @@ static bool is_damaged(const struct pool_owner *owner)
 
 void pool_owner_check(struct pool_owner *owner, bool tick)
 {
-	struct pool_source *source = &owner->source;
-	struct pool_offer *offer = &source->offer;
-
-	pool_source_check(source);
-	if (!is_damaged(owner) && pool_lost_pages(offer->fds[POOL_FD_FILE], offer->msg.length)) {
-		offer->msg.flags |= POOL_MSG_DAMAGED;
-		source->changed = true;
-		pool_offer_usable(offer, owner->label.name);
-		pool_notice(source->config, "no longer offered: %s", pool_error());
-	}
+	pool_source_check(&owner->source, owner->label.name);
 	/* Registering would fill the holes with zeros, and hide them. */
 	if (!is_damaged(owner))
 		pool_devices_rescan(owner, tick);
@@ -264,6 +260,7 @@ void pool_owner_close(struct pool_owner *owner)
 		pool_adapter_close(adapter);
 	pool_unmap(&owner->map);
 	pool_holes_restore(&owner->holes, owner->source.offer.fds[POOL_FD_FILE]);
-	pool_source_close(&owner->source);
+	/* A successor must not find the marks once the file has gone. */
 	pool_ledger_close(&owner->ledger);
+	pool_source_close(&owner->source);
 }

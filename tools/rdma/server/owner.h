@@ -22,7 +22,6 @@
  * @map: What is registered
  * @holes: To be restored, unless what was allocated comes to be offered
  * @all_devices: Use every device that comes
- * @unrecorded: The label and the ledger are out of date
  * @flags: RDMA_SHARE_POOL_RECLAIMED or _REPLACING
  * @registrations: How many it has made
  */
@@ -33,7 +32,6 @@ struct pool_owner {
 	struct pool_mapping map;
 	struct pool_holes holes;
 	bool all_devices;
-	bool unrecorded;
 	uint32_t flags;
 	unsigned int registrations;
 };

@@ -36,8 +36,8 @@ static int restrict_offer(struct rdma_share_server *server)
 	offer->fds[POOL_FD_EXPORT] = offer->more.nr_regs ? -1 : server->bell.fd;
 
 	/* No fd is limited to part of a file, or to the size that it has now. */
-	if (((attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE) &&
-	     msg->length != full->more.max_length) || (attr->flags & RDMA_SHARE_SERVE_NO_MAPPING))
+	if ((attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE) ||
+	    (attr->flags & RDMA_SHARE_SERVE_NO_MAPPING))
 		return 0;
 	offer->fds[POOL_FD_FILE] = pool_reopen(full->fds[POOL_FD_FILE], pool_open_mode(msg));
 	/* Another user's pool cannot be reopened, and is offered with no mapping. */

@@ -8,8 +8,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "../pool/device.h"
 #include "../pool/fd.h"
 #include "../pool/mapping.h"
+#include "../pool/netlink.h"
 #include "reclaim.h"
 
 struct search {
@@ -159,19 +161,26 @@ void pool_find_survivor(const struct pool_label *want, struct pool_survivor *fou
 		proc_each_process(try_process, &search);
 }
 
-static int if_hidden(pid_t pid, void *unused)
+static void note_if_hidden(uint32_t pid, void *hidden)
 {
 	char command[PROC_COMMAND_MAX], path[32];
 	uid_t uid;
 
-	(void)unused;
-	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-	if (readlink(path, command, 1) >= 0 || errno != EACCES)
-		return 0;
-	return proc_status(pid, command, &uid) && uid == getuid() ? pid : 0;
+	snprintf(path, sizeof(path), "/proc/%u/exe", pid);
+	if (readlink(path, command, 1) < 0 && errno == EACCES && proc_status(pid, command, &uid) &&
+	    uid == getuid())
+		*(pid_t *)hidden = pid;
 }
 
 pid_t pool_find_hidden(void)
 {
-	return proc_each_process(if_hidden, NULL);
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	char name[POOL_DEVICE_MAX];
+	pid_t hidden = 0;
+
+	for (int i = 0; list && list[i]; i++)
+		netlink_each_context(pool_device_name(list[i], name), note_if_hidden, &hidden);
+	if (list)
+		ibv_free_device_list(list);
+	return hidden;
 }

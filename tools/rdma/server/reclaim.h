@@ -32,7 +32,7 @@ struct pool_survivor {
  */
 void pool_find_survivor(const struct pool_label *want, struct pool_survivor *found);
 void pool_survivor_close(struct pool_survivor *found);
-/* A process of this user's whose fds cannot be read, or 0 */
+/* A process of this user's that has an RDMA device open, and whose fds cannot be read, or 0 */
 pid_t pool_find_hidden(void);
 
 #endif /* SERVER_RECLAIM_H */

@@ -9,6 +9,8 @@
 #include "events.h"
 #include "relay.h"
 
+#define ANSWER_TICKS	5
+
 /* Takes @fd. Without it in the set, the next tick asks again. */
 static void wait_on(struct pool_relay *relay, int fd, bool asked)
 {
@@ -126,32 +128,45 @@ static void follow(struct pool_relay *relay, struct pool_offer *offer)
 	bool failed = check_terms(relay, offer);
 
 	if (!failed && replaced)
-		pool_notice(config, "warning: '%s' is now another pool, which is offered from now on",
+		pool_notice(config, "warning: '%s' is now another pool, and is offered as that",
 			    relay->name);
-	if (!failed && (is_news(relay, offer) ||
-			(offer->fds[POOL_FD_BELL] >= 0 && !relay->complained)))
+	if (!failed && (offer->fds[POOL_FD_BELL] >= 0 || is_news(relay, offer)))
 		failed = adopt(relay, offer);
-	if (failed && !relay->complained)
+	if (failed && !relay->failures)
 		pool_notice(config, "cannot follow '%s' for now: %s", relay->name, pool_error());
-	relay->complained = failed;
-	if (!failed)
-		wait_for_bell(relay, offer);
+	relay->pause = failed ? pool_pause(relay->failures) : 0;
+	relay->failures = failed ? relay->failures + 1 : 0;
+	wait_for_bell(relay, offer);
+}
+
+static void take_answer(struct pool_relay *relay)
+{
+	const struct pool *pool = to_pool(relay->source.config->attr.pool);
+	struct pool_offer offer;
+	int ret = pool_offer_receive(relay->waiting, relay->name, 0, &offer);
+
+	wait_on(relay, -1, false);
+	relay->pause = 0;
+	/* A restricted server of this program's has more than its socket gives. */
+	if (!ret && (offer.msg.flags & POOL_MSG_GRANTED) && pool && pool->served) {
+		pool_offer_close(&offer);
+		ret = pool_offer_copy(&offer, pool->served);
+	}
+	if (!ret)
+		follow(relay, &offer);
+	pool_offer_close(&offer);
 }
 
 void pool_relay_check(struct pool_relay *relay, bool ready, bool tick)
 {
-	struct pool_offer offer;
+	bool due = tick && (relay->pause ? !--relay->pause : relay->waiting < 0);
 
-	pool_source_check(&relay->source);
+	pool_source_check(&relay->source, relay->name);
 	if (ready && relay->asked) {
-		int ret = pool_offer_receive(relay->waiting, relay->name, 0, &offer);
-
-		wait_on(relay, -1, false);
-		if (!ret)
-			follow(relay, &offer);
-		pool_offer_close(&offer);
-	} else if (ready || (tick && relay->waiting < 0)) {
+		take_answer(relay);
+	} else if (ready || due) {
 		wait_on(relay, pool_offer_ask(relay->dir, relay->name), true);
+		relay->pause = relay->waiting < 0 ? 0 : ANSWER_TICKS;
 	}
 }
 

@@ -14,7 +14,8 @@
  * @epoll_fd: The server's
  * @waiting: In that: the parent's bell, a connection that awaits its answer, or -1
  * @asked: It is the connection
- * @complained: The operator knows why the parent cannot be followed
+ * @failures: Attempts to follow the parent since one succeeded
+ * @pause: If not 0, ticks until it is asked again in any case
  */
 struct pool_relay {
 	struct pool_source source;
@@ -23,7 +24,8 @@ struct pool_relay {
 	int epoll_fd;
 	int waiting;
 	bool asked;
-	bool complained;
+	unsigned int failures;
+	unsigned int pause;
 };
 
 /* pool_relay_close() follows even a failure. */

@@ -31,6 +31,7 @@
  * @accept_error: Why the last accept() failed, or 0
  * @paused: The listener is out of the set until the next tick
  * @ticks_missing: For how long its files have been gone
+ * @behind: The last change could not be published in full
  * @displaced: Another server has the name
  */
 struct rdma_share_server {
@@ -54,6 +55,7 @@ struct rdma_share_server {
 	int accept_error;
 	bool paused;
 	unsigned int ticks_missing;
+	bool behind;
 	bool displaced;
 };
 

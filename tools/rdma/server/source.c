@@ -6,6 +6,7 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/pool.h"
+#include "memory.h"
 #include "source.h"
 
 void pool_keys_drop(struct pool_keys *keys)
@@ -110,10 +111,22 @@ struct pool_adapter *pool_source_add(struct pool_source *source, const char *nam
 	return adapter;
 }
 
-void pool_source_check(struct pool_source *source)
+void pool_source_damaged(struct pool_source *source, const char *pool)
+{
+	if (source->offer.msg.flags & POOL_MSG_DAMAGED)
+		return;
+	source->offer.msg.flags |= POOL_MSG_DAMAGED;
+	source->changed = true;
+	pool_offer_usable(&source->offer, pool);
+	pool_notice(source->config, "no longer offered: %s", pool_error());
+}
+
+void pool_source_check(struct pool_source *source, const char *pool)
 {
 	char name[POOL_DEVICE_MAX];
 
+	if (pool_lost_pages(source->offer.fds[POOL_FD_FILE], source->offer.msg.length))
+		pool_source_damaged(source, pool);
 	for_each_adapter(adapter, source) {
 		if (!adapter->context)
 			continue;

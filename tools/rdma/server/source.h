@@ -57,6 +57,12 @@ struct pool_source {
 	for (struct pool_adapter *adapter = (source)->adapters; \
 	     adapter < (source)->adapters + (source)->nr_adapters; adapter++)
 
+/* Ticks to wait after one more failure, as registering a large pool takes long */
+static inline unsigned int pool_pause(unsigned int failures)
+{
+	return failures < 6 ? 1U << failures : 64;
+}
+
 /* Those that release something keep errno and the last error. */
 
 void pool_keys_drop(struct pool_keys *keys);
@@ -73,8 +79,10 @@ void pool_adapter_close(struct pool_adapter *adapter);
 void pool_source_init(struct pool_source *source, const struct pool_config *config);
 /* A new adapter, whose device is not there yet; or NULL. */
 struct pool_adapter *pool_source_add(struct pool_source *source, const char *name);
-/* Follow renames, and let go of devices that are being removed. */
-void pool_source_check(struct pool_source *source);
+/* Stop offering the pool of that name, as it has lost pages. */
+void pool_source_damaged(struct pool_source *source, const char *pool);
+/* See whether it has, follow renames, and let go of devices that are being removed. */
+void pool_source_check(struct pool_source *source, const char *pool);
 /* Bring @offer and @mrs up to date with the adapters. */
 void pool_source_describe(struct pool_source *source);
 void pool_source_close(struct pool_source *source);

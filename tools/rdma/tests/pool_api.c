@@ -176,6 +176,12 @@ static void slice_client_stays_inside(void)
 		    EINVAL);
 }
 
+static void slice_of_all_gets_no_file_to_grow_into(void)
+{
+	start_server("entire", ATTR(SLICE(0, POOL_SIZE)), SERVER_UID);
+	CHECK(!drop_privileges(CLIENT_UID, 64 * KB) && !join("entire")->addr);
+}
+
 static void *dispatch_forever(void *server)
 {
 	struct pollfd ready = { .fd = rdma_share_server_fd(server), .events = POLLIN };
@@ -226,6 +232,7 @@ static void dead_servers_child_does_not_keep_the_name(void)
 		_exit(fork() ? 0 : read(alive[0], &status, 1));
 	}
 	CHECK(wait(&status) > 0 && !status);
+	CHECK(!rdma_share_join("forked", NULL) && (errno == ECONNREFUSED || errno == ECONNRESET));
 	server = rdma_share_serve("forked", &attr);
 	CHECK(server && rdma_share_server_pool(server)->flags == RDMA_SHARE_POOL_RECLAIMED);
 }
@@ -260,6 +267,7 @@ int main(void)
 		TAP_CASE(owner_and_root_get_no_read_only_file),
 		TAP_CASE(file_that_others_may_write_is_withheld),
 		TAP_CASE(slice_client_stays_inside),
+		TAP_CASE(slice_of_all_gets_no_file_to_grow_into),
 		TAP_CASE(one_program_makes_two_offers),
 		TAP_CASE(pool_file_cannot_be_truncated),
 		TAP_CASE(dead_servers_child_does_not_keep_the_name),

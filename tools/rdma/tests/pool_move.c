@@ -242,6 +242,21 @@ static void a_programs_own_hold_moves_only_when_asked(void)
 	CHECK(!rdma_share_server_close(server));
 }
 
+static void a_second_offer_follows_a_restricted_first(void)
+{
+	struct rdma_share_serve_attr attr = { READ_ONLY, .size = POOL_SIZE, .device = FIRST_DEVICE };
+	struct rdma_share_server *first = rdma_share_serve("first", &attr), *second;
+	uint64_t generation;
+
+	CHECK(first);
+	second = rdma_share_serve("second", &ATTR(.pool = rdma_share_server_pool(first)));
+	CHECK(second && !rdma_share_server_rekey(first));
+	generation = rdma_share_server_info(second)->generation;
+	for (int i = 0; i < 2; i++)
+		CHECK(!rdma_share_server_dispatch(second) && !rdma_share_server_dispatch(first));
+	CHECK(rdma_share_server_info(second)->generation > generation);
+}
+
 static void the_library_lists_who_has_not_moved(void)
 {
 	struct proc server = start_server("listed", ATTR(), 0);
@@ -275,6 +290,7 @@ int main(void)
 		TAP_CASE(a_restricted_client_follows_until_revoked),
 		TAP_CASE(peers_can_be_limited_to_reading),
 		TAP_CASE(a_programs_own_hold_moves_only_when_asked),
+		TAP_CASE(a_second_offer_follows_a_restricted_first),
 		TAP_CASE(the_library_lists_who_has_not_moved),
 		TAP_CASE(a_worker_outlives_its_device),
 		{}

@@ -39,6 +39,29 @@ from_a_program_under_run()
 		keep a && stop KILL "$server" && serve a "${small[@]}" && matches "taken back" "$line"
 }
 
+from_a_program_that_closed_its_fds()
+{
+	local server
+
+	serve a "${small[@]}" && server=$pid && store kept a || return
+	# shellcheck disable=SC2016
+	start rdma-share run a -- bash -c 'for fd in {100..110}; do exec {fd}>&-; done; echo up
+		read -rt 600 <> <(:)' && stop KILL "$server" && serve a "${small[@]}" && sees kept a
+}
+
+# The holder has the registration from before the hole.
+a_pool_that_lost_pages_waits_for_a_rekey()
+{
+	local server
+
+	serve a "${small[@]}" && server=$pid && store kept a && keep a || return
+	# shellcheck disable=SC2016
+	rdma-share run a -- sh -c 'fallocate -p -o 8k -l 4k "$RDMA_SHARE_FILE"' &&
+		stop KILL "$server" && serve a "${small[@]}" && server=$pid && state_is damaged &&
+		rdma-share rekey a && sees kept a && stop KILL "$server" &&
+		serve a "${small[@]}" && sees kept a
+}
+
 not_from_another_directory_or_user()
 {
 	local server
@@ -163,8 +186,11 @@ other_users_keep_the_old_pool()
 
 restricted_clients_keep_the_old_pool()
 {
-	local server again=(rdma-share serve a "${small[@]}" --slice 0:4k --mode 666)
+	local server again=("${alice[@]}" --slice 0:4k)
 
+	# A hidden process of the user's that has nothing to do with RDMA is no holder.
+	install -m 711 /bin/dash "$tmp" && start "${as_alice[@]}" "$tmp/dash" -c 'echo up; sleep 600' &&
+		started+=("$(pgrep -P "$pid")") || return
 	start "${again[@]}" && server=$pid && hold a "${as_bob[@]}" && stop KILL "$server" &&
 		fails_with "restricted clients" "${again[@]}" --reclaim require &&
 		start "${again[@]}" 2>"$tmp/log" && logged "warning: an earlier pool" &&
@@ -172,6 +198,7 @@ restricted_clients_keep_the_old_pool()
 }
 
 for case in from_a_holder_again_and_again without_root_or_a_memlock_allowance \
+	from_a_program_that_closed_its_fds a_pool_that_lost_pages_waits_for_a_rekey \
 	from_a_program_under_run not_from_another_directory_or_user not_if_the_pool_would_differ \
 	after_a_reset_with_its_contents not_with_another_pools_registration \
 	a_larger_size_grows_it_and_a_smaller_is_refused a_larger_file_grows_it \

@@ -87,6 +87,8 @@ what_is_refused_keeps_the_data()
 	for options in "-s 64k" "-s 4M --hugepages" "--sise 4M"; do
 		configure a -d rxe0 "$options" && ! systemctl restart rdma-share@a || return
 	done
+	serve other -d rxe0 -s 4k && configure a --from other && ! systemctl restart rdma-share@a &&
+		stop_all && configure a -d rxe0 -s 64k || return
 	# systemd's default is to give up after five.
 	eventually has_restarted 6 && grep "it is larger.*data is kept" /run/log.txt &&
 		configure a -d rxe0 -s 4M --max-size 1G && systemctl restart rdma-share@a && sees kept a

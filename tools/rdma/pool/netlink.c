@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The ids and keys of MRs, as 'rdma resource show mr' gets them. */
+/* MRs and contexts, as 'rdma resource show' gets them. */
 #include <errno.h>
 #include <libmnl/libmnl.h>
 #include <rdma/rdma_netlink.h>
 #include <string.h>
 
-#include "census.h"
+#include "netlink.h"
 
 #define BUFFER_SIZE	8192
 #define MAX_PASSES	20
 
 struct query {
 	const char *device;
+	bool contexts;		/* or else MRs */
 	uint32_t index, lkey, rkey;
 	bool has_index, has_keys;
-	void (*visit)(uint32_t mrn, void *arg);
+	void (*visit)(uint32_t number, void *arg);
 	void *arg;
 	uint64_t digest;	/* of the ids visited */
 };
@@ -55,24 +56,26 @@ static int read_mr(const struct nlmsghdr *msg, void *arg)
 	return MNL_CB_STOP;
 }
 
-static void saw_mr(struct query *query, uint32_t mrn)
+static void saw(struct query *query, uint32_t number)
 {
-	query->digest = query->digest * UINT32_MAX + mrn + 1;
-	query->visit(mrn, query->arg);
+	query->digest = query->digest * UINT32_MAX + number + 1;
+	query->visit(number, query->arg);
 }
 
-static int read_mrs(const struct nlmsghdr *msg, void *arg)
+static int read_table(const struct nlmsghdr *msg, void *arg)
 {
 	const struct nlattr *table, *entry, *attr;
 	struct query *query = arg;
+	int kind = query->contexts ? RDMA_NLDEV_ATTR_RES_CTX : RDMA_NLDEV_ATTR_RES_MR;
+	int field = query->contexts ? RDMA_NLDEV_ATTR_RES_PID : RDMA_NLDEV_ATTR_RES_MRN;
 
 	mnl_attr_for_each(table, msg, 0) {
-		if (mnl_attr_get_type(table) != RDMA_NLDEV_ATTR_RES_MR)
+		if (mnl_attr_get_type(table) != kind)
 			continue;
 		mnl_attr_for_each_nested(entry, table)
 			mnl_attr_for_each_nested(attr, entry)
-				if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_RES_MRN)
-					saw_mr(query, mnl_attr_get_u32(attr));
+				if (mnl_attr_get_type(attr) == field)
+					saw(query, mnl_attr_get_u32(attr));
 	}
 	return MNL_CB_OK;
 }
@@ -100,7 +103,7 @@ static int ask(struct mnl_socket *sock, struct nlmsghdr *msg, mnl_cb_t read, str
 }
 
 /* With a NULL @mrn, this asks for all of the device's. */
-static int ask_for_mr(struct query *query, const uint32_t *mrn)
+static int ask_device(struct query *query, const uint32_t *mrn)
 {
 	struct mnl_socket *sock = mnl_socket_open(NETLINK_RDMA);
 	uint32_t buffer[BUFFER_SIZE / sizeof(uint32_t)];
@@ -111,11 +114,12 @@ static int ask_for_mr(struct query *query, const uint32_t *mrn)
 		return -1;
 	ret = ask(sock, request(buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP), read_device, query);
 	if (!ret && query->has_index) {
-		msg = request(buffer, RDMA_NLDEV_CMD_RES_MR_GET, mrn ? 0 : NLM_F_DUMP);
+		msg = request(buffer, query->contexts ? RDMA_NLDEV_CMD_RES_CTX_GET :
+			      RDMA_NLDEV_CMD_RES_MR_GET, mrn ? 0 : NLM_F_DUMP);
 		mnl_attr_put_u32(msg, RDMA_NLDEV_ATTR_DEV_INDEX, query->index);
 		if (mrn)
 			mnl_attr_put_u32(msg, RDMA_NLDEV_ATTR_RES_MRN, *mrn);
-		ret = ask(sock, msg, mrn ? read_mr : read_mrs, query);
+		ret = ask(sock, msg, mrn ? read_mr : read_table, query);
 	}
 	mnl_socket_close(sock);
 	return ret;
@@ -125,7 +129,7 @@ bool netlink_keys(const char *device, uint32_t mrn, uint32_t *lkey, uint32_t *rk
 {
 	struct query query = { .device = device };
 
-	ask_for_mr(&query, &mrn);
+	ask_device(&query, &mrn);
 	*lkey = query.lkey;
 	*rkey = query.rkey;
 	return query.has_keys;
@@ -139,7 +143,7 @@ int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), 
 	for (int pass = 0; pass < MAX_PASSES; pass++) {
 		struct query query = { .device = device, .visit = visit, .arg = arg };
 
-		if (ask_for_mr(&query, NULL))
+		if (ask_device(&query, NULL))
 			return -1;
 		if (pass && query.digest == last)
 			return 0;
@@ -147,4 +151,11 @@ int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), 
 	}
 	errno = EBUSY;
 	return -1;
+}
+
+void netlink_each_context(const char *device, void (*visit)(uint32_t pid, void *arg), void *arg)
+{
+	struct query query = { .device = device, .contexts = true, .visit = visit, .arg = arg };
+
+	ask_device(&query, NULL);
 }
