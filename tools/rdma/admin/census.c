@@ -144,7 +144,7 @@ void census_link(struct census *census, struct link **list, struct region *regio
 }
 
 struct row *census_add(struct census *census, const char *name, const char *dir,
-			 const char *state)
+		       const char *state)
 {
 	struct rdma_share_entry pub = {
 		.name = census_strdup(census, name),
@@ -168,7 +168,7 @@ bool census_is_named(const struct row *entry, const char *name, const char *dir)
 }
 
 struct row *census_entry(struct census *census, const char *name, const char *dir, uint64_t id,
-			   uint64_t file_ino)
+			 uint64_t file_ino)
 {
 	struct row *entry, *blank = NULL;
 

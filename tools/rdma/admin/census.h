@@ -97,14 +97,14 @@ struct region *census_region(struct census *census, const struct proc_hold *hold
 void census_link(struct census *census, struct link **list, struct region *region);
 
 struct row *census_add(struct census *census, const char *name, const char *dir,
-			 const char *state);
+		       const char *state);
 bool census_is_named(const struct row *entry, const char *name, const char *dir);
 /*
  * The entry for this pool under this name. It is made, with no server, if there is
  * none. A @file_ino of UINT64_MAX is not known.
  */
 struct row *census_entry(struct census *census, const char *name, const char *dir, uint64_t id,
-			   uint64_t file_ino);
+			 uint64_t file_ino);
 void census_describe(struct row *entry, const struct pool_msg *msg,
 		     const struct pool_more *more);
 void census_watch_tag(struct census *census, const char *name, const char *dir);

@@ -7,6 +7,9 @@
 #include "../pool/error.h"
 #include "census.h"
 
+/* Older than any pool that has an id */
+#define UNKNOWN_ID	1
+
 static bool has_domain_of(const struct row *entry, const struct region *region)
 {
 	for (const struct link *link = entry->links; link; link = link->next)
@@ -34,8 +37,9 @@ static void name_by_tag(struct census *census, const struct tagged *tagged)
 			if (census_is_named(entry, tagged->name, tagged->dir) &&
 			    (region->id.revoked || has_domain_of(entry, region)))
 				break;
-		if (!entry)
-			entry = made = made ?: census_entry(census, tagged->name, tagged->dir, 1, 0);
+		if (!entry && !made)
+			made = census_entry(census, tagged->name, tagged->dir, UNKNOWN_ID, 0);
+		entry = entry ?: made;
 		if (!entry)
 			return;
 		census_link(census, &entry->links, region);
@@ -73,9 +77,11 @@ static bool is_outdated(const struct row *entry, const struct region *region)
 	return false;
 }
 
-static int by_pid(const void *a, const void *b)
+static int by_pid(const void *left, const void *right)
 {
-	return ((const struct rdma_share_holder *)a)->pid - ((const struct rdma_share_holder *)b)->pid;
+	const struct rdma_share_holder *a = left, *b = right;
+
+	return a->pid - b->pid;
 }
 
 static void gather_holders(struct row *entry)

@@ -55,7 +55,8 @@ static int count_hold(const struct proc_hold *hold, void *arg)
 		return -1;
 	if (hold->tag)
 		note_tag(census, hold, region);
-	if (one.fds && !hold->grant.length && (export = census_alloc(census, sizeof(*export)))) {
+	export = one.fds && !hold->grant.length ? census_alloc(census, sizeof(*export)) : NULL;
+	if (export) {
 		*export = (struct export){ scan->exports, *hold, region };
 		scan->exports = export;
 	}
@@ -141,7 +142,8 @@ static int read_label(const struct proc_fd *from, void *arg)
 			continue;
 		census_link(census, &entry->links, region);
 		for (unsigned int reg = 0; !region->has_keys && reg < label.more.nr_regs; reg++) {
-			region->has_keys = !strcmp(label.more.regs[reg].device, label.devices[i].name);
+			region->has_keys = !strcmp(label.more.regs[reg].device,
+						   label.devices[i].name);
 			region->lkey = label.more.regs[reg].lkey;
 			region->rkey = label.more.regs[reg].rkey;
 		}

@@ -21,7 +21,8 @@ static int unreachable(const char *name, const char *dir, int err)
 	sock = pool_offer_ask(dir, name);
 	if (sock < 0 && errno != EACCES)
 		return -1;
-	return pool_fail(EOPNOTSUPP, "the server of pool '%s' is too old for that; restart it", name);
+	return pool_fail(EOPNOTSUPP, "the server of pool '%s' is too old for that; restart it",
+			 name);
 }
 
 static int connect_to(const char *name)

@@ -129,8 +129,7 @@ static int explain_nobody(const struct revocation *r)
 
 int rdma_share_revoke(const char *name, uid_t user, unsigned int *clients, unsigned int *mapped)
 {
-	bool anyone = user == RDMA_SHARE_ANY_USER;
-	struct revocation r = { .name = name, .mask = POOL_TAG_OFFER | (anyone ? 0 : POOL_TAG_USER) };
+	struct revocation r = { .name = name, .mask = POOL_TAG_OFFER };
 	struct ibv_device **devices;
 	struct pool_dirs dirs;
 
@@ -138,8 +137,10 @@ int rdma_share_revoke(const char *name, uid_t user, unsigned int *clients, unsig
 	*mapped = 0;
 	if (pool_name_check(name) || pool_dirs_get(&dirs) || rdma_share_list(name, &r.entries))
 		return -1;
+	if (user != RDMA_SHARE_ANY_USER)
+		r.mask |= POOL_TAG_USER;
 	for (; r.nr_tags < dirs.count; r.nr_tags++)
-		r.tags[r.nr_tags] = pool_offer_tag(dirs.path[r.nr_tags], name) | (anyone ? 0 : user);
+		r.tags[r.nr_tags] = pool_offer_tag(dirs.path[r.nr_tags], name) | (user & r.mask);
 
 	devices = ibv_get_device_list(NULL);
 	for (int i = 0; devices && devices[i]; i++) {

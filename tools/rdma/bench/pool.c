@@ -76,13 +76,13 @@ static double time_join(void *arg)
 static double time_first_pass(void *name)
 {
 	struct rdma_share_pool *pool = need(rdma_share_join(name, NULL), "join a pool");
-	const volatile char *end = pool->addr + pool->length;
+	const char *end = pool->addr + pool->length;
 	size_t page = getpagesize();
 	uint64_t start = now();
 	double time;
 
-	for (const volatile char *at = pool->addr; at < end; at += page)
-		(void)*at;
+	for (const char *at = pool->addr; at < end; at += page)
+		asm volatile("" : : "r" (*at));
 	time = since(start);
 	need_sys(rdma_share_leave(pool), "leave a pool");
 	return time;
@@ -117,14 +117,16 @@ static int compare_lists(int sock, void *name)
 void bench_pool(void)
 {
 	struct release ours = { .pool = "bench-ours" }, first = { .pool = "bench-first" };
+	const struct side joins[] = {
+		{ "pool.join", time_join, &ours, 0 },
+		{ "pool.join_released", time_join, &first, 0 },
+	};
 	struct proc lister;
 	bool both;
 
 	expect(open_release(&ours, "."), "the library is beside this program");
 	both = open_release(&first, "../released");
-	compare((const struct side[]){ { "pool.join", time_join, &ours, 0 },
-				       { "pool.join_released", time_join, &first, 0 } },
-		1 + both, MANY / 5);
+	compare(joins, 1 + both, MANY / 5);
 	if (both)
 		close_release(&first);
 

@@ -6,6 +6,6 @@
 #include <rdma-share/admin.h>
 
 /* As rdma-share(1) describes it */
-json_object *entry_json(const struct rdma_share_entry *entry);
+struct json_object *entry_json(const struct rdma_share_entry *entry);
 
 #endif /* CMD_JSON_H */

@@ -48,7 +48,8 @@ static int revoke_main(int argc, char **argv)
 		cmd_note("%u of them got a mapping, which cannot be revoked; end them, and serve with --no-mapping",
 			 mapped);
 	if (is_served(name))
-		cmd_note("'%s' is still served, and those whom its socket admits can join again", name);
+		cmd_note("'%s' is still served, and those whom its socket admits can join again",
+			 name);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

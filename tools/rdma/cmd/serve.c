@@ -110,7 +110,8 @@ static const char *origin(const struct serve_options *options,
 	return options->attr.from ? "joined" : "registered";
 }
 
-static bool is_served(const struct rdma_share_entry *list, const struct rdma_share_registration *reg)
+static bool is_served(const struct rdma_share_entry *list,
+		      const struct rdma_share_registration *reg)
 {
 	for (; list; list = list->next)
 		if (list->registrations && list->registrations->mrn == reg->mrn &&

@@ -6,6 +6,7 @@
 #include "cmd.h"
 #include "serve.h"
 
+#define ALL_NODES		"/sys/devices/system/node/has_memory"
 #define MAX_NODES		1024
 #define DEFAULT_WAIT_SECONDS	30
 
@@ -60,9 +61,9 @@ static void nodes_arg(const char *text, struct rdma_share_serve_attr *attr)
 	static const char what[] = "a NUMA node's number, or a list like 0,2-3";
 	static uint32_t nodes[MAX_NODES];
 	char *list = strdupa(text), *item, all[256] = "";
-	FILE *file;
+	FILE *file = strcmp(text, "all") ? NULL : fopen(ALL_NODES, "re");
 
-	if (!strcmp(text, "all") && (file = fopen("/sys/devices/system/node/has_memory", "re"))) {
+	if (file) {
 		list = fscanf(file, "%255s", all) == 1 ? all : list;
 		fclose(file);
 	}

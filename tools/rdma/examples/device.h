@@ -4,6 +4,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <string.h>
 #include <rdma-share/verbs.h>
 
@@ -21,7 +22,7 @@ static inline struct ibv_context *open_device(const char *name)
 	return context;
 }
 
-static inline void check(int ok, const char *what)
+static inline void check(bool ok, const char *what)
 {
 	if (!ok)
 		errx(1, "cannot %s: %s", what, rdma_share_strerror(errno));

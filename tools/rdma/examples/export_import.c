@@ -23,9 +23,9 @@ int main(int argc, char **argv)
 	struct ibv_mr *mr;
 	int fd, gone[2];
 
-	check(pd != NULL, "allocate a shareable PD");
+	check(pd, "allocate a shareable PD");
 	mr = ibv_reg_mr(pd, memory, SIZE, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
-	check(mr != NULL, "register the memory");
+	check(mr, "register the memory");
 	fd = rdma_share_export_mr(mr);
 	check(fd >= 0, "export the MR");
 	printf("exported rkey %#x\n", mr->rkey);
@@ -41,9 +41,9 @@ int main(int argc, char **argv)
 	check(!read(gone[0], gone, 1), "wait for the exporter");
 
 	pd = rdma_share_import_pd(open_device(device), fd);
-	check(pd != NULL, "import the PD");
+	check(pd, "import the PD");
 	mr = rdma_share_import_mr(pd, fd, NULL);
-	check(mr != NULL, "import the MR");
+	check(mr, "import the MR");
 	printf("imported rkey %#x, after the exporter has gone\n", mr->rkey);
 	return 0;
 }

@@ -24,12 +24,12 @@ int main(int argc, char **argv)
 	check(owner && tenant, "allocate the PDs");
 	mr = ibv_reg_mr(owner, memory, sizeof(memory),
 			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
-	check(mr != NULL, "register the memory");
+	check(mr, "register the memory");
 	grant = rdma_share_grant_mr(mr, &page);
 	check(grant >= 0, "grant a page");
 
 	view = rdma_share_view_mr(tenant, grant, NULL, NULL, NULL);
-	check(view != NULL, "make a view");
+	check(view, "make a view");
 	printf("the tenant has a view of %zu bytes, with rkey %#x\n", view->length, view->rkey);
 	if (!rdma_share_view_mr(tenant, grant, &writable, NULL, NULL))
 		printf("it asks to write: %s\n", rdma_share_strerror(errno));

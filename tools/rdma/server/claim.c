@@ -232,7 +232,8 @@ static bool is_ours(const struct pool_claim *claim, const struct pool_claim_file
 {
 	struct stat st;
 
-	return file->fd >= 0 && !fstatat(claim->dir_fd, file->name.text, &st, AT_SYMLINK_NOFOLLOW) &&
+	return file->fd >= 0 &&
+	       !fstatat(claim->dir_fd, file->name.text, &st, AT_SYMLINK_NOFOLLOW) &&
 	       same_file(&st, &file->st);
 }
 

@@ -62,8 +62,9 @@ void pool_clients_sweep(struct pool_clients *clients, pid_t pid)
 	for (struct pool_client *client = LIST_FIRST(&clients->unread), *next; client;
 	     client = next) {
 		next = LIST_NEXT(client, link);
-		if ((!pid || client->cred.pid == pid) &&
-		    (ioctl(client->sock, SIOCOUTQ, &queued) || queued < (int)sizeof(struct pool_msg)))
+		if (pid && client->cred.pid != pid)
+			continue;
+		if (ioctl(client->sock, SIOCOUTQ, &queued) || queued < (int)sizeof(struct pool_msg))
 			forget(clients, client);
 	}
 }

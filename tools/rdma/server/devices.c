@@ -10,7 +10,7 @@
 
 static struct pool_adapter *named(struct pool_source *source, const char *name)
 {
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		if (!strcmp(name, adapter->asked))
 			return adapter;
 	return NULL;
@@ -76,21 +76,21 @@ static struct pool_adapter *waiting_for(struct pool_owner *owner, struct ibv_dev
 	struct pool_source *source = &owner->source;
 	char name[POOL_DEVICE_MAX];
 
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		if (adapter->context && adapter->reg.uverbs == pool_device_uverbs(device))
 			return NULL;
 	pool_device_name(device, name);
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		if (!adapter->context && !strcmp(name, adapter->reg.device))
 			return adapter;
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		if (!adapter->context && !strcmp(name, adapter->asked))
 			return adapter;
 	if (!owner->all_devices)
 		return NULL;
 
 	/* Names that never return must not use up the table. */
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		if (source->nr_adapters == POOL_MAX_DEVICES && !adapter->context &&
 		    !adapter->failures)
 			return adapter;
@@ -135,7 +135,7 @@ static int open_all(struct pool_owner *owner, struct ibv_device **list)
 		give_up_for_now(owner, adapter);
 	}
 
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		any |= !!adapter->context;
 	errno = skipped;
 	/* A pool that has been taken back is kept with no device, unless the program needs one. */
@@ -143,7 +143,7 @@ static int open_all(struct pool_owner *owner, struct ibv_device **list)
 		      (source->config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD)))
 		return skipped || !pool_device_pick(list, source->adapters->asked) ? -1 :
 		       pool_fail(ENODEV, "the RDMA devices are changing; try again");
-	for_each_adapter(adapter, source)
+	for_each_adapter(source)
 		if (!adapter->context && !adapter->failures)
 			pool_notice(source->config,
 				    "there is no RDMA device named '%s'; it will be used when it comes",
@@ -183,7 +183,7 @@ void pool_devices_rescan(struct pool_owner *owner, bool tick)
 	bool wanted = tick && owner->all_devices;
 	struct ibv_device **list;
 
-	for_each_adapter(adapter, &owner->source) {
+	for_each_adapter(&owner->source) {
 		adapter->pause -= tick && adapter->pause;
 		wanted |= !adapter->context && !adapter->pause;
 	}

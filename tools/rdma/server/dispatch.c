@@ -134,7 +134,8 @@ static int begin_change(struct rdma_share_server *server)
 		return pool_fail(EOPNOTSUPP, "'%s' only offers pool '%s' again; name that one",
 				 server->name, server->relay->name);
 	if (server->displaced)
-		return pool_fail(EADDRINUSE, "another server has taken the name '%s'", server->name);
+		return pool_fail(EADDRINUSE, "another server has taken the name '%s'",
+				 server->name);
 	look_around(server, false, false);
 	return 0;
 }
@@ -152,7 +153,8 @@ static int answer_meanwhile(void *arg, uint64_t done, uint64_t total)
 
 int rdma_share_server_resize(struct rdma_share_server *server, uint64_t size)
 {
-	if (begin_change(server) || pool_owner_resize(server->owner, size, answer_meanwhile, server))
+	if (begin_change(server) ||
+	    pool_owner_resize(server->owner, size, answer_meanwhile, server))
 		return -1;
 	if (server->source->changed)
 		pool_notice(&server->config, "the pool has grown to %ju bytes",

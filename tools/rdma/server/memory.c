@@ -59,7 +59,8 @@ int pool_open_file(struct pool_offer *offer, const struct pool_config *config)
 		return pool_blame("page_size", EINVAL, "%s has pages of %ju KiB", attr->file,
 				  (uintmax_t)fs.f_bsize / 1024);
 	if (!st.st_size)
-		return pool_fail(EINVAL, "%s is empty; give it a size with truncate(1)", attr->file);
+		return pool_fail(EINVAL, "%s is empty; give it a size with truncate(1)",
+				 attr->file);
 
 	*fd = pool_reopen(path_fd, O_RDWR);
 	if (*fd < 0 && (attr->flags & RDMA_SHARE_SERVE_READ_ONLY)) {

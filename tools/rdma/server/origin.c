@@ -71,10 +71,10 @@ static struct pool_adapter *heir(struct pool_owner *owner, const struct pool_sur
 	const struct pool_label_device *device = &old->label.devices[i];
 	const char *name = old->exports[i] >= 0 ? old->holds[i].device : device->name;
 
-	for_each_adapter(adapter, &owner->source)
+	for_each_adapter(&owner->source)
 		if (!adapter->context && !strcmp(adapter->asked, name))
 			return adapter;
-	for_each_adapter(adapter, &owner->source)
+	for_each_adapter(&owner->source)
 		if (!adapter->context && !strcmp(adapter->asked, device->asked))
 			return adapter;
 	return NULL;

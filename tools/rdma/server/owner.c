@@ -19,7 +19,7 @@ static int write_ledger(struct pool_owner *owner)
 	data->access = offer->msg.access;
 	for (unsigned int i = 0; i < data->nr_records; i++)
 		data->records[i].current = false;
-	for_each_adapter(adapter, &owner->source) {
+	for_each_adapter(&owner->source) {
 		const struct pool_record record = {
 			.pool = data->id,
 			.length = data->length,
@@ -52,7 +52,7 @@ static int make_label(struct pool_owner *owner)
 	label->more = source->offer.more;
 	label->flags &= ~POOL_LABEL_SHARED;
 	label->nr_devices = 0;
-	for_each_adapter(adapter, source) {
+	for_each_adapter(source) {
 		struct pool_label_device *device = &label->devices[label->nr_devices++];
 		const struct pool_keys *keys = &adapter->keys;
 
@@ -143,7 +143,7 @@ static int check_memlock(struct pool_owner *owner, uint64_t length)
 {
 	uint64_t bytes = 0;
 
-	for_each_adapter(adapter, &owner->source)
+	for_each_adapter(&owner->source)
 		bytes += adapter->pd ? length : 0;
 	return pool_check_memlock(bytes);
 }
@@ -236,14 +236,16 @@ int pool_owner_rekey(struct pool_owner *owner)
 	bool shared = false;
 
 	if (is_damaged(owner)) {
-		if (refill(owner, (struct pool_fill){ .to = offer->msg.length }))
+		const struct pool_fill all = { .to = offer->msg.length };
+
+		if (refill(owner, all))
 			return -1;
 		pool_holes_forget(&owner->holes);
 		return 0;
 	}
 	if (pool_offer_usable(offer, owner->label.name))
 		return -1;
-	for_each_adapter(adapter, &owner->source)
+	for_each_adapter(&owner->source)
 		shared |= !!adapter->pd;
 	if (!shared)
 		return pool_fail(EOPNOTSUPP, "pool '%s' is not shared, so its keys are its clients' own",
@@ -256,7 +258,7 @@ int pool_owner_rekey(struct pool_owner *owner)
 
 void pool_owner_close(struct pool_owner *owner)
 {
-	for_each_adapter(adapter, &owner->source)
+	for_each_adapter(&owner->source)
 		pool_adapter_close(adapter);
 	pool_unmap(&owner->map);
 	pool_holes_restore(&owner->holes, owner->source.offer.fds[POOL_FD_FILE]);

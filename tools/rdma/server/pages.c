@@ -26,10 +26,10 @@ struct job {
 	const struct pool_fill *fill;
 	uint64_t step;
 	unsigned int nodes;
-	_Atomic uint64_t next;
-	_Atomic uint64_t done;
-	_Atomic uint64_t huge;
-	_Atomic int error;
+	atomic_ullong next;
+	atomic_ullong done;
+	atomic_ullong huge;
+	atomic_int error;
 };
 
 unsigned int pool_nr_nodes(const struct pool_more *more)

@@ -29,7 +29,8 @@ static int check_terms(const struct pool_relay *relay, const struct pool_offer *
 		return pool_blame("from", EINVAL,
 				  "a restricted pool cannot be offered again; name the full pool");
 	for (unsigned int i = 0; i < offer->more.nr_regs; i++)
-		if (offer->fds[pool_export_slot(i)] < 0 && !(attr->flags & RDMA_SHARE_SERVE_FALLBACK))
+		if (offer->fds[pool_export_slot(i)] < 0 &&
+		    !(attr->flags & RDMA_SHARE_SERVE_FALLBACK))
 			return pool_blame("fallback", EINVAL,
 					  "that pool has no shared registration; offer it whole, with the fallback");
 	return pool_check_slice(attr, offer->msg.length);

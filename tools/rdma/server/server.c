@@ -164,7 +164,7 @@ int rdma_share_server_state(struct rdma_share_server *server, const int **fds)
 		return 0;
 	server->state[count++] = offer->fds[POOL_FD_FILE];
 	server->state[count++] = offer->fds[POOL_FD_LABEL];
-	for_each_adapter(adapter, server->source)
+	for_each_adapter(server->source)
 		if (adapter->keys.fd >= 0)
 			server->state[count++] = adapter->keys.fd;
 	if (offer->fds[POOL_FD_MARK] >= 0)

@@ -101,11 +101,12 @@ struct pool_adapter *pool_source_add(struct pool_source *source, const char *nam
 	struct pool_adapter *adapter = &source->adapters[source->nr_adapters];
 
 	if (source->nr_adapters == POOL_MAX_DEVICES) {
-		pool_blame("device", E2BIG, "a pool can be on at most %d devices", POOL_MAX_DEVICES);
+		pool_blame("device", E2BIG, "a pool can be on at most %d devices",
+			   POOL_MAX_DEVICES);
 		return NULL;
 	}
 	source->nr_adapters++;
-	*adapter = (struct pool_adapter){ .name_fd = -1, .keys.fd = -1 };
+	*adapter = (struct pool_adapter){ .listed = true, .name_fd = -1, .keys.fd = -1 };
 	snprintf(adapter->asked, POOL_DEVICE_MAX, "%s", name);
 	strcpy(adapter->reg.device, adapter->asked);
 	return adapter;
@@ -127,7 +128,7 @@ void pool_source_check(struct pool_source *source, const char *pool)
 
 	if (pool_lost_pages(source->offer.fds[POOL_FD_FILE], source->offer.msg.length))
 		pool_source_damaged(source, pool);
-	for_each_adapter(adapter, source) {
+	for_each_adapter(source) {
 		if (!adapter->context)
 			continue;
 		if (!pool_device_read_name(adapter->name_fd, name)) {
@@ -137,7 +138,8 @@ void pool_source_check(struct pool_source *source, const char *pool)
 			pool_adapter_close(adapter);
 			source->changed = true;
 		} else if (strcmp(name, adapter->reg.device)) {
-			pool_notice(source->config, "%s is now named %s", adapter->reg.device, name);
+			pool_notice(source->config, "%s is now named %s", adapter->reg.device,
+				    name);
 			memcpy(adapter->reg.device, name, sizeof(name));
 			source->changed = true;
 		}
@@ -157,7 +159,7 @@ void pool_source_describe(struct pool_source *source)
 	struct pool_more *more = &offer->more;
 
 	forget_exports(offer);
-	for_each_adapter(adapter, source) {
+	for_each_adapter(source) {
 		struct ibv_mr *mr = adapter->keys.mr;
 
 		if (!adapter->context || (offer->msg.flags & POOL_MSG_DAMAGED))
@@ -174,15 +176,18 @@ void pool_source_describe(struct pool_source *source)
 	offer->msg.rkey = more->nr_regs ? more->regs[0].rkey : 0;
 	if (!more->nr_regs && !offer->msg.flags)
 		offer->msg.flags = POOL_MSG_NO_DEVICE;
-	if (source->nr_adapters)
-		memcpy(offer->msg.device,
-		       (more->nr_regs ? more->regs : &source->adapters->reg)->device, POOL_DEVICE_MAX);
+	if (more->nr_regs)
+		memcpy(offer->msg.device, more->regs->device, POOL_DEVICE_MAX);
+	else if (source->nr_adapters)
+		memcpy(offer->msg.device, source->adapters->reg.device, POOL_DEVICE_MAX);
 }
 
 void pool_source_close(struct pool_source *source)
 {
-	for_each_adapter(adapter, source)
+	for_each_adapter(source) {
 		pool_adapter_close(adapter);
+		adapter->listed = false;
+	}
 	source->nr_adapters = 0;
 	forget_exports(&source->offer);
 	pool_offer_close(&source->offer);

@@ -15,6 +15,7 @@ struct pool_keys {
 
 /**
  * struct pool_adapter - A device that the pool is wanted on
+ * @listed: False in the one after the last
  * @asked: The name that the user gave it
  * @reg: What clients are told
  * @context: NULL while the device is not there
@@ -25,6 +26,7 @@ struct pool_keys {
  * @pause: Ticks until the next
  */
 struct pool_adapter {
+	bool listed;
 	char asked[POOL_DEVICE_MAX];
 	struct pool_reg reg;
 	struct ibv_context *context;
@@ -48,14 +50,13 @@ struct pool_source {
 	const struct pool_config *config;
 	struct pool_offer offer;
 	struct ibv_mr *mrs[POOL_MAX_DEVICES];
-	struct pool_adapter adapters[POOL_MAX_DEVICES];
+	struct pool_adapter adapters[POOL_MAX_DEVICES + 1];
 	unsigned int nr_adapters;
 	bool changed;
 };
 
-#define for_each_adapter(adapter, source) \
-	for (struct pool_adapter *adapter = (source)->adapters; \
-	     adapter < (source)->adapters + (source)->nr_adapters; adapter++)
+#define for_each_adapter(source) \
+	for (struct pool_adapter *adapter = (source)->adapters; adapter->listed; adapter++)
 
 /* Ticks to wait after one more failure, as registering a large pool takes long */
 static inline unsigned int pool_pause(unsigned int failures)

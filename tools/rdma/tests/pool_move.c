@@ -90,7 +90,8 @@ static void grows_in_place(const char *name, const struct rdma_share_join_attr *
 	connect_client(&client, pool);
 	CHECK(!rdma_share_resize(name, 8 * MB) && next_move(pool, NULL) == RDMA_SHARE_MOVED);
 	CHECK(pool->length == 8 * MB && pool->addr == before.addr && pool->iova == before.iova);
-	CHECK(pool->pd == before.pd && pool->flags == before.flags && !strcmp(pool->addr, GREETING));
+	CHECK(pool->pd == before.pd && pool->flags == before.flags);
+	CHECK(!strcmp(pool->addr, GREETING));
 	strcpy(pool->addr + 7 * MB, "in the new part");
 	CHECK(!reads(&client, pool, 7 * MB, pool->mr->rkey));
 }
@@ -117,8 +118,8 @@ static void iovas_can_be_pointers(void)
 static int run_server(int sock, void *size)
 {
 	CHECK(!msg_send(sock, "", 1, -1) && !close(STDOUT_FILENO));
-	return execlp("rdma-share", "rdma-share", "serve", "command", "-d", FIRST_DEVICE, "-s", size,
-		      NULL);
+	return execlp("rdma-share", "rdma-share", "serve", "command", "-d", FIRST_DEVICE, "-s",
+		      size, NULL);
 }
 
 static void a_restart_is_waited_for_and_followed(void)
@@ -207,6 +208,7 @@ static void a_worker_outlives_its_device(void)
 
 static void peers_can_be_limited_to_reading(void)
 {
+	struct op send = { .opcode = IBV_WR_SEND };
 	struct rdma_share_pool *pool;
 	struct client client;
 
@@ -216,8 +218,8 @@ static void peers_can_be_limited_to_reading(void)
 	connect_client(&client, pool);
 	strcpy((char *)client.peer.buf, "received");
 	CHECK(!conn_post_recv(&client.conn, (struct ibv_sge){ pool->iova, 128, pool->mr->lkey }));
-	CHECK(!peer_do(&client.peer, &(struct op){ .opcode = IBV_WR_SEND,
-						   .local = peer_sge(&client.peer, 128) }));
+	send.local = peer_sge(&client.peer, 128);
+	CHECK(!peer_do(&client.peer, &send));
 	CHECK(!conn_wait(&client.conn, NULL) && !remote(pool, IBV_WR_RDMA_READ, 0, "received"));
 	CHECK(remote(pool, IBV_WR_RDMA_WRITE, 0, "no") == IBV_WC_REM_ACCESS_ERR);
 }
@@ -244,7 +246,7 @@ static void a_programs_own_hold_moves_only_when_asked(void)
 
 static void a_second_offer_follows_a_restricted_first(void)
 {
-	struct rdma_share_serve_attr attr = { READ_ONLY, .size = POOL_SIZE, .device = FIRST_DEVICE };
+	struct rdma_share_serve_attr attr = { READ_ONLY, .size = MB, .device = FIRST_DEVICE };
 	struct rdma_share_server *first = rdma_share_serve("first", &attr), *second;
 	uint64_t generation;
 
@@ -265,9 +267,9 @@ static void the_library_lists_who_has_not_moved(void)
 	struct rdma_share_holder *own;
 	struct rdma_share_entry *list;
 
-	CHECK(iova && iova(pool, pool->addr + 5) == 5);
+	CHECK(iova && iova(pool, pool->addr + 5) == 5 && !rdma_share_rekey("listed"));
 	for (int moved = 0; moved < 2; moved++) {
-		CHECK(moved ? next_move(pool, NULL) == RDMA_SHARE_MOVED : !rdma_share_rekey("listed"));
+		CHECK(!moved || next_move(pool, NULL) == RDMA_SHARE_MOVED);
 		CHECK(!rdma_share_list("listed", &list) && list && !list->next);
 		CHECK(list->server == server.pid && list->length == POOL_SIZE);
 		own = list->holders;

@@ -54,7 +54,8 @@ static bool start_the_server(void)
 	if (server.pid)
 		return false;
 	CHECK(!proc_start(&server, run_server, NULL) && !wait_readable(server.sock));
-	CHECK(read(server.sock, line, sizeof(line) - 1) > 0 && again == !!strstr(line, "taken back"));
+	CHECK(read(server.sock, line, sizeof(line) - 1) > 0);
+	CHECK(again == !!strstr(line, "taken back"));
 	again = true;
 	return true;
 }
@@ -126,7 +127,8 @@ static void rename_to(struct device *device, unsigned int number)
 	char name[sizeof(device->name)];
 
 	snprintf(name, sizeof(name), "%s%u", device->type, number);
-	CHECK(!strcmp(name, device->name) || !RUN("rdma", "dev", "set", device->name, "name", name));
+	CHECK(!strcmp(name, device->name) ||
+	      !RUN("rdma", "dev", "set", device->name, "name", name));
 	strcpy(device->name, name);
 }
 
