@@ -26,7 +26,7 @@ elif [[ ${1:-} != inside ]]; then
 	parent=$!
 	# shellcheck source=tools/rdma/tests/tap.bash
 	. "${0%/*}/tap.bash"
-	is_up() { init=$(pgrep -P $parent) && [[ -S /proc/$init/root/run/systemd/private ]]; }
+	is_up() { init=$(pgrep -P "$parent") && [[ -S /proc/$init/root/run/systemd/private ]]; }
 	eventually is_up && nsenter --target "$init" --pid --mount --cgroup bash "$src/tests/${0##*/}" inside
 	status=$?
 	kill -KILL "$init"
