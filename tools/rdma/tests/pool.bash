@@ -139,7 +139,7 @@ refused()
 {
 	local before=("$tmp"/**) after pins
 
-	count_pins && fails_with "$1" timeout 60 "${@:2}" && pinned "$pins" &&
+	count_pins && fails_with "$1" "${@:2}" && pinned "$pins" &&
 		after=("$tmp"/**) && same "${before[*]}" "${after[*]}"
 }
 

@@ -86,7 +86,7 @@ its_worker_is_known_to_live_when_hidden()
 	# A program that its user cannot read is not dumpable.
 	install -m 711 "$released/tests/pool_holder" "$tmp" && start "${alice[@]}" && server=$pid &&
 		hold a "${as_alice[@]}" env "PATH=$tmp" "LD_LIBRARY_PATH=$released/lib" &&
-		stop KILL "$server" && fails_with "still lives in a process" timeout 60 "${alice[@]}"
+		stop KILL "$server" && fails_with "still lives in a process" "${alice[@]}"
 }
 
 its_server_takes_our_pool_back()

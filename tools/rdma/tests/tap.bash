@@ -76,6 +76,8 @@ fails_with()
 	local regex=$1 output
 
 	shift
+	# A server that should have refused would never end.
+	declare -F "$1" >/dev/null || set -- timeout 60 "$@"
 	if output=$("$@" 2>&1); then
 		printf 'succeeded: %s\n%s\n' "$*" "$output"
 		return 1
