@@ -50,6 +50,21 @@ step()
 	fi
 }
 
+# apt_in DIR deb|deb-src SUITE ARG...: run apt-get in DIR, on that Debian release alone.
+apt_in()
+{
+	local mirror apt=(apt-get -o Dir::Etc::SourceList="$1/sources.list"
+		-o Dir::Etc::SourceParts=- -o Dir::State::Lists="$1/lists" -o Dir::Cache="$1")
+
+	# shellcheck disable=SC2016 # apt expands it
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	[[ $mirror ]] || die "apt knows no Debian mirror: run apt-get update, or for a kernel set KSRC"
+	mkdir -p "$1/lists/partial"
+	echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+		"$mirror $3 main" >"$1/sources.list"
+	(cd "$1" && "${apt[@]}" update && "${apt[@]}" "${@:4}")
+}
+
 # The supported kernels, newest first, and the series, in the order they apply
 bases() { cut -f1 "$root/patches/bases"; }
 all_series() { (cd "$root/patches" && printf '%s\n' [1-9]-*) | cut -d- -f2-; }
