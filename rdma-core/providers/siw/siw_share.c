@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Sharing PDs and MRs between contexts.
+ */
+
+#include <config.h>
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "siw_abi.h"
+#include "siw.h"
+
+static struct ibv_pd *siw_alloc_shareable_pd(struct ibv_context *context)
+{
+	struct ibv_pd *pd;
+
+	pd = calloc(1, sizeof(*pd));
+	if (!pd)
+		return NULL;
+
+	if (ibv_cmd_alloc_shareable_pd(context, pd, NULL)) {
+		free(pd);
+		return NULL;
+	}
+
+	return pd;
+}
+
+static struct ibv_pd *siw_import_pd_fd(struct ibv_context *context, int fd)
+{
+	struct ibv_pd *pd;
+
+	pd = calloc(1, sizeof(*pd));
+	if (!pd)
+		return NULL;
+
+	if (ibv_cmd_import_pd_fd(context, fd, pd)) {
+		free(pd);
+		return NULL;
+	}
+
+	return pd;
+}
+
+static struct ibv_mr *siw_import_mr_fd(struct ibv_pd *pd, int fd,
+				       struct ibv_shared_mr_info *info)
+{
+	struct siw_mr *mr;
+
+	mr = calloc(1, sizeof(*mr));
+	if (!mr)
+		return NULL;
+
+	if (ibv_cmd_import_mr_fd(pd, fd, &mr->base_mr, info)) {
+		free(mr);
+		return NULL;
+	}
+
+	return &mr->base_mr.ibv_mr;
+}
+
+static struct ibv_mr *siw_reg_mr_view(struct ibv_pd *pd, int fd,
+				      const struct ibv_mr_view_attr *attr,
+				      struct ibv_shared_mr_info *info)
+{
+	struct siw_mr *mr;
+
+	mr = calloc(1, sizeof(*mr));
+	if (!mr)
+		return NULL;
+
+	if (ibv_cmd_reg_mr_view(pd, fd, attr, &mr->base_mr, info)) {
+		free(mr);
+		return NULL;
+	}
+
+	return &mr->base_mr.ibv_mr;
+}
+
+const struct verbs_context_ops siw_share_ops = {
+	.alloc_shareable_pd = siw_alloc_shareable_pd,
+	.export_mr = ibv_cmd_export_mr,
+	.export_pd = ibv_cmd_export_pd,
+	.grant_mr = ibv_cmd_grant_mr,
+	.import_mr_fd = siw_import_mr_fd,
+	.import_pd_fd = siw_import_pd_fd,
+	.query_share_caps = ibv_cmd_query_share_caps,
+	.reg_mr_view = siw_reg_mr_view,
+	.revoke_grants = ibv_cmd_revoke_grants,
+};
