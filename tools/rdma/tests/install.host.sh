@@ -60,12 +60,35 @@ packages()
 
 	in_clone deb && mv "$clone"/tools/rdma/build/rdma-share_*.deb "$deb" &&
 		dpkg-deb -R "$deb" "$tree" &&
-		same "$(listing "$prefix")" "$(listing "$tree/usr" | grep -v /copyright)" &&
+		same "$(listing "$prefix")" "$(listing "$tree/usr" | grep -vE '/(copyright|changelog|lintian/.*)$')" &&
 		same "" "$(find "$tree" -xtype l)" &&
 		same root/root "$(dpkg-deb -c "$deb" | awk '{ print $2 }' | sort -u)" &&
-		matches "libibverbs1.*ibverbs-providers" "$(dpkg-deb -f "$deb" Depends)" &&
+		matches "ibverbs-providers.*libibverbs1" "$(dpkg-deb -f "$deb" Depends)" &&
 		(cd "$tree" && md5sum --quiet -c DEBIAN/md5sums) &&
 		"$tree/usr/bin/rdma-share" --help
+}
+
+# deb_with_symbols SED-COMMAND VARIABLE...: make deb, with that done to the symbols file.
+deb_with_symbols()
+{
+	local symbols=tools/rdma/packaging/debian/rdma-share.symbols
+
+	sed "$1" "$root/$symbols" >"$clone/$symbols" && in_clone deb "${@:2}"
+}
+
+# abi_change_fails SED-COMMAND REGEX
+abi_change_fails()
+{
+	local output
+
+	! output=$(deb_with_symbols "$1" 2>&1) && matches "$2" "$output"
+}
+
+names_its_maintainer()
+{
+	deb_with_symbols '' DEBFULLNAME='R&D / ops' DEBEMAIL=ops@example.org &&
+		same 'R&D / ops <ops@example.org>' \
+			"$(dpkg-deb -f "$clone"/tools/rdma/build/rdma-share_*.deb Maintainer)"
 }
 
 forgets_the_clone()
@@ -131,6 +154,12 @@ check "DESTDIR stages the same files" stages
 check "a relative prefix is refused" refuses_prefix relative
 check "a prefix that cannot be preloaded from is refused" refuses_prefix /a:b
 check "make deb packages the same files" packages
+check "lintian finds no error in the package" lintian --allow-root --fail-on error "$work/package.deb"
+check "make deb fails if the library has lost a symbol" \
+	abi_change_fails "\$a\\ rdma_share_lost@RDMA_SHARE_1.0 1.0.0" "MISSING.* rdma_share_lost@"
+check "make deb fails if a symbol is not in the symbols file" \
+	abi_change_fails '/ rdma_share_join@/d' "[+] rdma_share_join@"
+check "DEBFULLNAME and DEBEMAIL name the package's maintainer" names_its_maintainer
 check "nothing installed refers to the clone" forgets_the_clone
 check "the library exports its headers' functions, versioned, and no more" exports_the_api
 check "every function and command has a manual page" has_manuals
