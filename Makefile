@@ -10,6 +10,7 @@ MAKEOVERRIDES :=
 unexport MAKEFLAGS MAKELEVEL
 
 .PHONY: help setup demo test test-all check check-all check-series bench shell apply series refresh install deb
+.PHONY: series-rdma-core test-rdma-core
 
 help:
 	@echo 'make demo               build, boot QEMU and show a shared pool at work'
@@ -21,6 +22,8 @@ help:
 	@echo 'make apply KSRC=DIR     patch a kernel tree'
 	@echo 'make series OUT=DIR     write the patches for git am'
 	@echo 'make refresh KSRC=DIR   take amended commits back into patches/'
+	@echo 'make series-rdma-core OUT=DIR   write the patches for rdma-core'
+	@echo 'make test-rdma-core [T=REGEX]   run its suite before and after them'
 	@echo 'make install PREFIX=DIR install the command and library; deb packages them'
 	@echo 'BASE=6.12 selects the other base, and KSRC=DIR a tree of your own.'
 	@echo 'DEVICE=mlx5 runs demo, test, bench or shell on a model of that adapter.'
@@ -37,6 +40,12 @@ test-all: setup
 
 check-all: setup
 	@scripts/check all
+
+series-rdma-core:
+	@scripts/series rdma-core
+
+test-rdma-core: setup
+	@scripts/rdma-core/test
 
 shell: setup
 	@scripts/guest $${CMD:+bash -c "$$CMD"}
