@@ -108,8 +108,13 @@ static void check_children(struct __test_metadata *_metadata, struct _test_data_
 			   const struct dev *dev, bool imported)
 {
 	bool roce = !dev->iwarp && !self->conn.addr.lid;
+	struct ibv_device_attr_ex attr;
 
+	ASSERT_EQ(0, ibv_query_device_ex(self->other, NULL, &attr));
 	for (const struct child *c = children; c < children + ARRAY_SIZE(children); c++) {
+		if ((c->make == make_srq && !attr.orig_attr.max_srq) ||
+		    (c->make == make_wq && !attr.max_wq_type_rq))
+			continue;
 		/* An MR can only be imported into its own PD. */
 		if (has_child(dev, roce, c) && (imported || c->make != make_import))
 			check_each_path(_metadata, self, dev, c, imported);

@@ -80,8 +80,8 @@ TEST_F(refusal, eopnotsupp_for_memory_windows)
 		EXPECT_REFUSED(EOPNOTSUPP, raw_alloc_mw(&self->raw, imported, type));
 	}
 	EXPECT_EQ(0, raw_dealloc_pd(&self->raw, imported, RAW_IOCTL));
-	/* siw has no windows and no re-registration at all. */
-	if (DEV->driver_id != RDMA_DRIVER_SIW)
+	/* Other drivers may have no windows and no re-registration at all. */
+	if (DEV->driver_id == RDMA_DRIVER_RXE || DEV->driver_id == RDMA_DRIVER_MLX5)
 		EXPECT_LE(0, raw_alloc_mw(&self->raw, self->private_pd, IBV_MW_TYPE_1));
 }
 
@@ -97,7 +97,7 @@ TEST_F(refusal, eopnotsupp_for_reregistration)
 		EXPECT_REFUSED(EOPNOTSUPP, raw_rereg_mr(raw, mrs[i], pd, self->private_pd, 0));
 	}
 	EXPECT_REFUSED(EOPNOTSUPP, raw_rereg_mr(raw, self->private_mr, pd, self->pd, 0));
-	if (DEV->driver_id != RDMA_DRIVER_SIW)
+	if (DEV->driver_id == RDMA_DRIVER_RXE || DEV->driver_id == RDMA_DRIVER_MLX5)
 		EXPECT_EQ(0, raw_rereg_mr(raw, self->private_mr, access, 0, ACCESS_READ));
 }
 

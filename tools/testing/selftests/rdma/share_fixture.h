@@ -11,22 +11,32 @@
 #include "lib/peer.h"
 #include "lib/share.h"
 
+/* The IB_UVERBS_SHARE_CAP_* that this program's tests need */
+static uint64_t needed_caps;
+
 static inline int probe_sharing(const struct dev *dev)
 {
 	struct ibv_context *context = ibv_open_device(dev->ibv);
+	uint64_t caps;
 	int ret = 0;
 
 	if (context) {
-		ret = raw_alloc_shareable_pd(&(struct raw){ context->cmd_fd, dev->driver_id });
+		struct raw raw = { context->cmd_fd, dev->driver_id };
+
+		ret = raw_alloc_shareable_pd(&raw);
+		if (!raw_query_share(&raw, &caps) && (needed_caps & ~caps))
+			ret = -EOPNOTSUPP;
 		ibv_close_device(context);
 	}
 	/* Any other error is for the tests to find. */
 	return ret == -EPROTONOSUPPORT || ret == -EOPNOTSUPP ? ret : 0;
 }
 
-#define SHARE_MAIN \
+#define SHARE_MAIN SHARE_MAIN_FOR(0)
+#define SHARE_MAIN_FOR(caps) \
 	int main(int argc, char **argv) \
 	{ \
+		needed_caps = (caps); \
 		exit(run_on_targets(argc, argv, getenv("RDMA_SHARE_DEVICE"), probe_sharing)); \
 	}
 

@@ -268,6 +268,8 @@ FIXTURE_SETUP(model)
 	int pool = -1;
 
 	TARGET_SETUP();
+	if (!raw_knows_driver(DEV->driver_id))
+		SKIP(_exit(KSFT_SKIP), "lib/raw.c does not know the driver of %s", DEV->name);
 	snprintf(limit, sizeof(limit), "hca_object=%d", MODEL_CGROUP_MAX);
 	for (int i = 0; i < MODEL_CGROUPS; i++) {
 		struct meter *cgroup = &self->crowd.cgroups[i];

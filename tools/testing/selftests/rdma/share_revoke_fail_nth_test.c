@@ -60,4 +60,4 @@ TEST_F(fail_nth, revoke)
 	EXPECT_LT(0, failures);
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_REVOKE)

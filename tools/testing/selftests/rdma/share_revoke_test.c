@@ -261,4 +261,4 @@ TEST_F(revoke, fdinfo_shows_the_tag_and_what_was_revoked)
 	EXPECT_NE(NULL, strstr(text, line));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_REVOKE)

@@ -75,4 +75,4 @@ TEST_F(cgroup, eagain_leaves_nothing)
 	EXPECT_EQ(0, holder_release(h));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

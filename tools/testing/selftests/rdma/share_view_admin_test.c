@@ -44,4 +44,4 @@ TEST_F(admin, every_viewer_can_be_found_and_ended)
 	find_and_end_holders(_metadata, self, DEV, view_one_byte);
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

@@ -46,4 +46,4 @@ TEST_F(busy, view_that_failed_holds_nothing)
 	EXPECT_EQ(0, ibv_dealloc_pd(p.pd));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

@@ -149,4 +149,4 @@ TEST_F(refusal, eopnotsupp_for_on_demand_paging)
 	EXPECT_REFUSED(EOPNOTSUPP, raw_grant_mr(&self->raw, mr->handle, RANGE(0, 1, 0)));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

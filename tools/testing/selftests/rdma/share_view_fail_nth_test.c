@@ -53,4 +53,4 @@ TEST_F(fail_nth, mr_view_of_grant_in_private_pd)
 	sweep(_metadata, DEV, mr_view_of_grant_in_private_pd, AN_MR);
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

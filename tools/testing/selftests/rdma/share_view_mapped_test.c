@@ -296,4 +296,4 @@ TEST_F(mapped, last_page_of_a_large_mr_is_checked)
 	EXPECT_EQ(ESTALE, try(self, pool, 0, size));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

@@ -392,4 +392,4 @@ TEST_F(view, destroying_one_affects_no_other_key)
 				      PAGE));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_VIEW)

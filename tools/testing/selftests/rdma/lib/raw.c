@@ -100,6 +100,12 @@ int raw_call_for_fd(const struct raw *ctx, union raw_req *req, uint16_t id)
 	return raw_call(ctx, req) ?: fd;
 }
 
+bool raw_knows_driver(uint32_t driver_id)
+{
+	return driver_id == RDMA_DRIVER_RXE || driver_id == RDMA_DRIVER_SIW ||
+	       driver_id == RDMA_DRIVER_MLX5;
+}
+
 int raw_open(struct raw *ctx, const char *cdev, uint32_t driver_id)
 {
 	struct mlx5_ib_alloc_ucontext_req_v2 mlx5 = { .total_num_bfregs = 2 };

@@ -7,6 +7,7 @@
 #ifndef RDMA_LIB_RAW_H
 #define RDMA_LIB_RAW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <rdma/ib_user_ioctl_cmds.h>
@@ -26,7 +27,10 @@ struct raw {
 /* The kernel refuses write() once the caller's credentials have changed. */
 enum raw_path { RAW_WRITE, RAW_IOCTL };
 
-/* These three know the private data of rxe and siw only. @cdev is "uverbsN". */
+/* Whether the calls here know the private data that this RDMA_DRIVER_* wants. */
+bool raw_knows_driver(uint32_t driver_id);
+
+/* @cdev is "uverbsN". */
 int raw_open(struct raw *ctx, const char *cdev, uint32_t driver_id);
 int raw_reg_mr(const struct raw *ctx, uint32_t pd, void *addr, uint64_t length,
 	       uint64_t iova, uint32_t access, struct ib_uverbs_reg_mr_resp *resp);
@@ -42,7 +46,7 @@ int raw_rereg_mr(const struct raw *ctx, uint32_t mr, uint32_t flags, uint32_t pd
 		 uint32_t access);
 int raw_alloc_mw(const struct raw *ctx, uint32_t pd, uint8_t type);
 
-/* The smallest CQ and RC QP of rxe or siw. They are never mapped. */
+/* The smallest CQ and RC QP of a known driver. They are never mapped. */
 int raw_create_cq(const struct raw *ctx);
 int raw_create_qp(const struct raw *ctx, uint32_t pd, uint32_t cq);
 int raw_destroy_qp(const struct raw *ctx, uint32_t qp);
