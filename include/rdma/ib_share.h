@@ -8,6 +8,8 @@
 
 #include <rdma/ib_verbs.h>
 
+struct ib_handover_ops;
+
 /**
  * struct ib_mr_view_attr - A view, as checked by the core
  * @offset: First byte, counted from the parent's first byte
@@ -37,6 +39,7 @@ struct ib_mr_view_attr {
  *	of a message, without waiting for the view's owner or for a peer. Do not
  *	reuse the key. The parent may go at once, and dereg_mr() gets the view
  *	later. After a failure the view must be as it was.
+ * @handover: Optional. CQs and QPs can pass to another context, see ib_handover.h.
  *
  * By setting &ib_device_ops.share a driver promises that a shareable PD and
  * the MRs in it do not depend on the context or process that made them. Their
@@ -47,6 +50,7 @@ struct ib_share_ops {
 	struct ib_mr *(*reg_view)(struct ib_pd *pd, struct ib_mr *parent,
 				  const struct ib_mr_view_attr *attr);
 	int (*revoke_view)(struct ib_mr *view);
+	const struct ib_handover_ops *handover;
 };
 
 /**

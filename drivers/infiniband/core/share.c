@@ -4,6 +4,7 @@
  *
  * Shares form a tree, in which each holds its parent: an MR holds its PD.
  * share_view.c adds the shares that hold an MR.
+ * share_queue.c adds CQs and QPs.
  *
  * Handles and export fds hold shares from outside. The creator's handle is a
  * holder like any other. The last put destroys the hardware object, returns
@@ -20,6 +21,7 @@
 #include "core_priv.h"
 #include "restrack.h"
 #include "share_index.h"
+#include "share_queue.h"
 #include "share_revoke.h"
 
 struct ib_share *ib_share_alloc(enum ib_share_type type)
@@ -190,6 +192,11 @@ void ib_share_put(struct ib_share *share)
 	might_sleep();
 
 	while (share && refcount_dec_and_test(&share->holders)) {
+		if (ib_share_to_queue(share)) {
+			ib_share_free_queue(ib_share_to_queue(share));
+			return;
+		}
+
 		ret = share_destroy(share);
 		if (ret) {
 			ibdev_warn(share->pd->device,

@@ -12,6 +12,8 @@ enum ib_share_type {
 	IB_SHARE_MR,
 	IB_SHARE_GRANT,
 	IB_SHARE_VIEW,
+	IB_SHARE_CQ,
+	IB_SHARE_QP,
 };
 
 /**

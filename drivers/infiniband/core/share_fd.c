@@ -17,12 +17,14 @@
 #include "rdma_core.h"
 #include "share.h"
 #include "share_fd.h"
+#include "share_queue.h"
 #include "uverbs.h"
 
 struct ib_share_export {
 	struct ib_uverbs_device *udev;	/* Its memory is kept, not its device */
 	struct ib_share __rcu *share;	/* NULL once the hold is taken away */
 	struct list_head list;		/* In udev->exports while share is set */
+	struct list_head in_queue;	/* The same in the exports of a CQ or QP */
 	struct wait_queue_head waiters;	/* A grant reaches this under RCU */
 	struct rcu_head rcu;
 };
@@ -34,6 +36,7 @@ static struct ib_share *export_take_hold(struct ib_share_export *export)
 	lockdep_assert_held(&export->udev->exports_lock);
 
 	list_del_init(&export->list);
+	list_del_init(&export->in_queue);
 	share = rcu_replace_pointer(export->share, NULL,
 				    lockdep_is_held(&export->udev->exports_lock));
 	if (share && share->type == IB_SHARE_GRANT)
@@ -73,7 +76,20 @@ static __poll_t export_poll(struct file *file, struct poll_table_struct *table)
 	share = rcu_dereference(export->share);
 	if (!share || (share->type == IB_SHARE_GRANT && !READ_ONCE(share->parent)))
 		return EPOLLHUP;
+	if (ib_share_to_queue(share) && READ_ONCE(ib_share_to_queue(share)->parked))
+		return EPOLLIN | EPOLLRDNORM;
 	return 0;
+}
+
+/* Tell those who poll the export fds of a CQ or QP that it has been parked. */
+void ib_share_wake_exports(struct ib_uverbs_device *udev, struct ib_share_queue *queue)
+{
+	struct ib_share_export *export;
+
+	spin_lock(&udev->exports_lock);
+	list_for_each_entry(export, &queue->exports, in_queue)
+		wake_up_interruptible_poll(&export->waiters, EPOLLIN | EPOLLRDNORM);
+	spin_unlock(&udev->exports_lock);
 }
 
 static void export_show_fdinfo(struct seq_file *m, struct file *file)
@@ -137,12 +153,15 @@ struct file *ib_share_file_create(struct ib_uverbs_device *udev,
 		rcu_assign_pointer(share->grant.waiters, &export->waiters);
 	}
 
+	INIT_LIST_HEAD(&export->in_queue);
 	get_device(&udev->dev);
 	export->udev = udev;
 	RCU_INIT_POINTER(export->share, ib_share_get(share));
 
 	spin_lock(&udev->exports_lock);
 	list_add(&export->list, &udev->exports);
+	if (ib_share_to_queue(share))
+		list_add(&export->in_queue, &ib_share_to_queue(share)->exports);
 	spin_unlock(&udev->exports_lock);
 	return file;
 }

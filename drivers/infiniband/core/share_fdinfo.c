@@ -12,6 +12,7 @@
 #include "rdma_core.h"
 #include "share.h"
 #include "share_fd.h"
+#include "share_queue.h"
 #include "uverbs.h"
 
 /*
@@ -28,6 +29,26 @@ bool ib_share_show_device(struct seq_file *m, struct ib_uverbs_device *udev)
 	return device;
 }
 
+static void show_queue(struct seq_file *m, struct ib_share_queue *queue, uid_t uid)
+{
+	struct ib_share *share = &queue->share;
+	struct ib_qp_cap *cap = &queue->cap;
+
+	if (share->type == IB_SHARE_CQ) {
+		seq_printf(m, "rdma-cq:\tcqn=%u cqe=%d", share->res_id, queue->cqe);
+	} else {
+		seq_printf(m, "rdma-qp:\tlqpn=%u pdn=%u send-cqn=%u recv-cqn=%u",
+			   share->res_id, share->parent->res_id,
+			   queue->send_cq->share.res_id, queue->recv_cq->share.res_id);
+		seq_printf(m, " max-send-wr=%u max-recv-wr=%u max-send-sge=%u max-recv-sge=%u",
+			   cap->max_send_wr, cap->max_recv_wr,
+			   cap->max_send_sge, cap->max_recv_sge);
+		seq_printf(m, " max-inline-data=%u sq-sig-all=%d", cap->max_inline_data,
+			   queue->sq_sig_type == IB_SIGNAL_ALL_WR);
+	}
+	seq_printf(m, " parked=%d uid=%u", READ_ONCE(queue->parked), uid);
+}
+
 /* Describe a share, leaving the line open. */
 void ib_share_show(struct seq_file *m, struct ib_share *share)
 {
@@ -36,6 +57,11 @@ void ib_share_show(struct seq_file *m, struct ib_share *share)
 	uid_t uid = from_kuid_munged(seq_user_ns(m), (mr ?: grant ?: share)->uid);
 
 	lockdep_assert_in_rcu_read_lock();
+
+	if (ib_share_to_queue(share)) {
+		show_queue(m, ib_share_to_queue(share), uid);
+		return;
+	}
 
 	if (share->type == IB_SHARE_PD) {
 		seq_printf(m, "rdma-pd:\tpdn=%u uid=%u", share->res_id, uid);

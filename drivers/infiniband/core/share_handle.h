@@ -19,8 +19,9 @@
 /* The share that a uobject holds, or NULL. Its lock or a child keeps that. */
 static inline struct ib_share *uobj_share(struct ib_uobject *uobj)
 {
-	return rcu_dereference_protected(uobj->share, atomic_read(&uobj->usecnt) ||
-						      atomic_read(&uobj->children));
+	/* The first export of a CQ or QP sets this under a read lock. */
+	return rcu_dereference_check(uobj->share, atomic_read(&uobj->usecnt) ||
+						  atomic_read(&uobj->children));
 }
 
 /* Give the caller's hold on @share to a new uobject. */

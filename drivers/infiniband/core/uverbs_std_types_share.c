@@ -94,6 +94,8 @@ static int UVERBS_HANDLER(UVERBS_METHOD_QUERY_SHARE)(struct uverbs_attr_bundle *
 		caps |= IB_UVERBS_SHARE_CAP_VIEW | IB_UVERBS_SHARE_CAP_MAPPED_VIEW;
 	if (device->ops.share && device->ops.share->revoke_view)
 		caps |= IB_UVERBS_SHARE_CAP_REVOKE;
+	if (device->ops.share && device->ops.share->handover)
+		caps |= IB_UVERBS_SHARE_CAP_HANDOVER;
 	return uverbs_copy_to(attrs, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, &caps, sizeof(caps));
 }
 
@@ -155,6 +157,12 @@ static int UVERBS_HANDLER(UVERBS_METHOD_PD_IMPORT)(struct uverbs_attr_bundle *at
 	if (source->type == IB_SHARE_GRANT) {
 		ib_share_put(source);
 		return -EACCES;
+	}
+
+	if (source->type != IB_SHARE_PD && source->type != IB_SHARE_MR &&
+	    source->type != IB_SHARE_QP) {
+		ib_share_put(source);
+		return -EINVAL;
 	}
 
 	set_handle(attrs, UVERBS_ATTR_PD_IMPORT_HANDLE,
@@ -247,7 +255,7 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_VIEW)(struct uverbs_attr_bundle *attr
 	if (IS_ERR(source))
 		return PTR_ERR(source);
 
-	if (source->type == IB_SHARE_PD)
+	if (source->type != IB_SHARE_MR && source->type != IB_SHARE_GRANT)
 		view = ERR_PTR(-EINVAL);
 	else
 		view = ib_share_create_view(source, pd, has_range ? &range : NULL,
@@ -336,6 +344,7 @@ const struct uapi_definition uverbs_def_share[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &share_device_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_PD, &share_pd_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &share_mr_methods),
+	UAPI_DEF_CHAIN(uverbs_def_handover),
 	UAPI_DEF_CHAIN(uverbs_def_revoke),
 	{}
 };

@@ -17,6 +17,10 @@
 #define UVERBS_METHOD_PD_ALLOC_SHAREABLE 18
 #define UVERBS_METHOD_PD_EXPORT 19
 #define UVERBS_METHOD_PD_IMPORT 20
+#define UVERBS_METHOD_CQ_EXPORT 19
+#define UVERBS_METHOD_CQ_ADOPT 20
+#define UVERBS_METHOD_QP_EXPORT 19
+#define UVERBS_METHOD_QP_ADOPT 20
 #define UVERBS_METHOD_MR_REVOKE 17
 #define UVERBS_METHOD_MR_VIEW 18
 #define UVERBS_METHOD_MR_EXPORT 19
@@ -38,12 +42,14 @@ enum uverbs_attrs_query_share {
  * @IB_UVERBS_SHARE_CAP_VIEW: Views
  * @IB_UVERBS_SHARE_CAP_MAPPED_VIEW: Views that are checked against a mapping
  * @IB_UVERBS_SHARE_CAP_REVOKE: Tagging and revoking grants
+ * @IB_UVERBS_SHARE_CAP_HANDOVER: Exporting and adopting CQs and QPs
  */
 enum ib_uverbs_share_caps {
 	IB_UVERBS_SHARE_CAP_IMPORT = 1 << 0,
 	IB_UVERBS_SHARE_CAP_VIEW = 1 << 1,
 	IB_UVERBS_SHARE_CAP_MAPPED_VIEW = 1 << 2,
 	IB_UVERBS_SHARE_CAP_REVOKE = 1 << 3,
+	IB_UVERBS_SHARE_CAP_HANDOVER = 1 << 4,
 };
 
 /**
@@ -69,7 +75,7 @@ enum uverbs_attrs_pd_export {
 /**
  * enum uverbs_attrs_pd_import - Attributes of PD_IMPORT
  * @UVERBS_ATTR_PD_IMPORT_HANDLE: The new PD handle
- * @UVERBS_ATTR_PD_IMPORT_FD: Export fd of a PD, or of an MR without a grant
+ * @UVERBS_ATTR_PD_IMPORT_FD: Export fd of a PD, a QP, or an MR without a grant
  */
 enum uverbs_attrs_pd_import {
 	UVERBS_ATTR_PD_IMPORT_HANDLE,
@@ -190,6 +196,51 @@ enum uverbs_attrs_mr_revoke {
 struct ib_uverbs_share_match {
 	__aligned_u64 tag;
 	__aligned_u64 mask;
+};
+
+/**
+ * enum uverbs_attrs_cq_export - Attributes of CQ_EXPORT
+ * @UVERBS_ATTR_CQ_EXPORT_HANDLE: Handle of a CQ
+ * @UVERBS_ATTR_CQ_EXPORT_RESP_FD: Output __s32, a close-on-exec export fd
+ */
+enum uverbs_attrs_cq_export {
+	UVERBS_ATTR_CQ_EXPORT_HANDLE,
+	UVERBS_ATTR_CQ_EXPORT_RESP_FD,
+};
+
+/**
+ * enum uverbs_attrs_cq_adopt - Attributes of CQ_ADOPT
+ * @UVERBS_ATTR_CQ_ADOPT_HANDLE: Handle of an unused CQ of the same size. It
+ *	becomes the handle of the adopted CQ.
+ * @UVERBS_ATTR_CQ_ADOPT_FD: Export fd of a CQ that has no handle
+ */
+enum uverbs_attrs_cq_adopt {
+	UVERBS_ATTR_CQ_ADOPT_HANDLE,
+	UVERBS_ATTR_CQ_ADOPT_FD,
+};
+
+/**
+ * enum uverbs_attrs_qp_export - Attributes of QP_EXPORT
+ * @UVERBS_ATTR_QP_EXPORT_HANDLE: Handle of an RC QP in a shareable PD, which has
+ *	no SRQ, and whose CQs have been exported
+ * @UVERBS_ATTR_QP_EXPORT_RESP_FD: Output __s32, a close-on-exec export fd
+ */
+enum uverbs_attrs_qp_export {
+	UVERBS_ATTR_QP_EXPORT_HANDLE,
+	UVERBS_ATTR_QP_EXPORT_RESP_FD,
+};
+
+/**
+ * enum uverbs_attrs_qp_adopt - Attributes of QP_ADOPT
+ * @UVERBS_ATTR_QP_ADOPT_HANDLE: Handle of an unused QP with the same PD, CQs,
+ *	capacities and signalling. It becomes the handle of the adopted QP.
+ * @UVERBS_ATTR_QP_ADOPT_FD: Export fd of a QP that has no handle
+ * @UVERBS_ATTR_QP_ADOPT_RESP_QP_NUM: Output __u32, the adopted QP's number
+ */
+enum uverbs_attrs_qp_adopt {
+	UVERBS_ATTR_QP_ADOPT_HANDLE,
+	UVERBS_ATTR_QP_ADOPT_FD,
+	UVERBS_ATTR_QP_ADOPT_RESP_QP_NUM,
 };
 
 #endif /* IB_USER_SHARE_H */

@@ -78,4 +78,5 @@ const struct ib_share_ops rxe_share_ops = {
 	.mr_umem = rxe_mr_umem,
 	.reg_view = rxe_reg_view,
 	.revoke_view = rxe_revoke_view,
+	.handover = &rxe_handover_ops,
 };

@@ -110,4 +110,5 @@ const struct ib_share_ops siw_share_ops = {
 	.mr_umem = siw_mr_umem,
 	.reg_view = siw_reg_view,
 	.revoke_view = siw_revoke_view,
+	.handover = &siw_handover_ops,
 };

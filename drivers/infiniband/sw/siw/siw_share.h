@@ -7,6 +7,7 @@
 #include "siw.h"
 
 extern const struct ib_share_ops siw_share_ops;
+extern const struct ib_handover_ops siw_handover_ops;
 
 void siw_share_init_mem(struct siw_mem *mem, u64 iova);
 

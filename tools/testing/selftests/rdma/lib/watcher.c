@@ -58,6 +58,7 @@ static int watch(int sock, void *arg)
 	while (!ret && !poll(&hangup, 1, 0))
 		ret = TRY(dump(arg, RDMA_NLDEV_CMD_RES_PD_GET)) ?:
 		      TRY(dump(arg, RDMA_NLDEV_CMD_RES_MR_GET)) ?:
+		      TRY(dump(arg, RDMA_NLDEV_CMD_RES_CQ_GET)) ?:
 		      TRY(dump(arg, RDMA_NLDEV_CMD_RES_QP_GET)) ?:
 		      TRY(read_fdinfo(arg));
 	return ret;

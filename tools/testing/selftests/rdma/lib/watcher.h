@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * An administrator who never stops looking: a process that dumps the PDs, MRs
+ * An administrator who never stops looking: a process that dumps the PDs, MRs, CQs
  * and QPs of a device, and reads the fdinfo of its parent. Reading fdinfo holds
  * the file for a moment, so the last close of one may happen in the watcher.
  */
@@ -16,7 +16,7 @@
  * struct watcher - Shared with the watching process
  * @proc: That process
  * @index: The device to dump, which may be removed or changed at any time
- * @dumps: How many listed a PD, an MR or a QP
+ * @dumps: How many listed a PD, an MR, a CQ or a QP
  * @infos: How many fdinfo files named a shared object
  */
 struct watcher {
