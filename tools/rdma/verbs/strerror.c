@@ -15,11 +15,11 @@ const char *rdma_share_strerror(int err)
 	case ENOENT:
 		return "no such handle in that context";
 	case EINVAL:
-		return "wrong object type or PD, or a bad range, IOVA or access flag";
+		return "wrong object type, PD or queue size, or a bad range, IOVA or access flag";
 	case EXDEV:
 		return "the object belongs to another RDMA device";
 	case EPERM:
-		return "the PD is not shareable, or the MR is a view";
+		return "the PD is not shareable, the MR is a view, or a CQ was not exported";
 	case EACCES:
 		return "the grant or the MR does not allow that";
 	case ENOMEM:
@@ -27,7 +27,7 @@ const char *rdma_share_strerror(int err)
 	case EAGAIN:
 		return "over the rdma cgroup's hca_object limit";
 	case EBUSY:
-		return "objects made through this PD handle still exist";
+		return "the PD handle has objects, the queue has an owner, or the blank is used";
 	case EFAULT:
 		return "the range is not all in shared mappings that allow that access";
 	case ESTALE:

@@ -41,6 +41,7 @@ enum rdma_share_caps {
 	RDMA_SHARE_CAP_VIEW = 1 << 1,
 	RDMA_SHARE_CAP_MAPPED_VIEW = 1 << 2,
 	RDMA_SHARE_CAP_REVOKE = 1 << 3,
+	RDMA_SHARE_CAP_HANDOVER = 1 << 4,
 };
 
 /* Ask what the device can share, allocating nothing. *@caps may be 0. */
@@ -91,6 +92,16 @@ struct ibv_mr *rdma_share_view_mr(struct ibv_pd *pd, int fd,
 struct ibv_mr *rdma_share_view_mapping(struct ibv_pd *pd, int fd,
 				       const struct rdma_share_range *range,
 				       const void *addr);
+
+/*
+ * An export fd keeps a CQ or an RC QP running after its handle, or its process,
+ * has gone. Export a QP's CQs first. A QP's fd also gives its PD.
+ */
+int rdma_share_export_cq(struct ibv_cq *cq);
+int rdma_share_export_qp(struct ibv_qp *qp);
+/* Turn @blank, a new object of the same sizes, into the one that @fd holds. */
+int rdma_share_adopt_cq(struct ibv_cq *blank, int fd);
+int rdma_share_adopt_qp(struct ibv_qp *blank, int fd);
 
 /* What an errno from one of these calls means. */
 const char *rdma_share_strerror(int err);

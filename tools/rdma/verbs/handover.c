@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The hand-over methods, as verbs. The provider takes no part: it made the blank
+ * and mapped its rings, and the kernel puts the adopted object behind those.
+ */
+#include <rdma-share/verbs.h>
+
+#include "ioctl.h"
+#include "provider.h"
+
+/* Each of the methods has the handle as its first attribute. */
+static int begin(union uverbs_req *req, struct ibv_context *context, uint16_t object,
+		 uint16_t method, uint16_t handle_id, uint32_t handle)
+{
+	const struct share_provider *provider = share_provider_of(context);
+
+	if (!provider)
+		return -1;
+	uverbs_req_init(req, provider->driver_id, object, method);
+	uverbs_req_handle(req, handle_id, handle);
+	return 0;
+}
+
+int rdma_share_export_cq(struct ibv_cq *cq)
+{
+	union uverbs_req req;
+	int32_t fd = -1;
+
+	if (begin(&req, cq->context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_EXPORT,
+		  UVERBS_ATTR_CQ_EXPORT_HANDLE, cq->handle))
+		return -1;
+	uverbs_req_out(&req, UVERBS_ATTR_CQ_EXPORT_RESP_FD, &fd, sizeof(fd));
+	return uverbs_req_call(&req, cq->context->cmd_fd) ?: fd;
+}
+
+int rdma_share_export_qp(struct ibv_qp *qp)
+{
+	union uverbs_req req;
+	int32_t fd = -1;
+
+	if (begin(&req, qp->context, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_EXPORT,
+		  UVERBS_ATTR_QP_EXPORT_HANDLE, qp->handle))
+		return -1;
+	uverbs_req_out(&req, UVERBS_ATTR_QP_EXPORT_RESP_FD, &fd, sizeof(fd));
+	return uverbs_req_call(&req, qp->context->cmd_fd) ?: fd;
+}
+
+int rdma_share_adopt_cq(struct ibv_cq *blank, int fd)
+{
+	union uverbs_req req;
+
+	if (begin(&req, blank->context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_ADOPT,
+		  UVERBS_ATTR_CQ_ADOPT_HANDLE, blank->handle))
+		return -1;
+	uverbs_req_fd(&req, UVERBS_ATTR_CQ_ADOPT_FD, fd);
+	return uverbs_req_call(&req, blank->context->cmd_fd);
+}
+
+int rdma_share_adopt_qp(struct ibv_qp *blank, int fd)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+	union uverbs_req req;
+	uint32_t qp_num;
+
+	if (begin(&req, blank->context, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_ADOPT,
+		  UVERBS_ATTR_QP_ADOPT_HANDLE, blank->handle))
+		return -1;
+	uverbs_req_fd(&req, UVERBS_ATTR_QP_ADOPT_FD, fd);
+	uverbs_req_out(&req, UVERBS_ATTR_QP_ADOPT_RESP_QP_NUM, &qp_num, sizeof(qp_num));
+	if (uverbs_req_call(&req, blank->context->cmd_fd))
+		return -1;
+
+	/* The QP is the caller's now, even if its device is leaving and cannot answer. */
+	blank->qp_num = qp_num;
+	blank->state = ibv_query_qp(blank, &attr, IBV_QP_STATE, &init) ? IBV_QPS_UNKNOWN :
+									 attr.qp_state;
+	return 0;
+}
