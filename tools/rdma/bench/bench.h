@@ -116,6 +116,8 @@ void bench_workers(void);
 void bench_bandwidth(void);
 void bench_scaling(void);
 void bench_revoke(void);
+void bench_handover(void);
+void bench_ordinary_send(void);
 void bench_shim(void);
 void bench_mlx5(void);
 

@@ -207,4 +207,5 @@ void bench_ordinary(void)
 		{ "ordinary.mr", time_ordinary_mr, o.mr, 0 },
 		{ "ordinary.qp", time_ordinary_qp, &o, 0 });
 	ordinary_close(&o);
+	bench_ordinary_send();
 }

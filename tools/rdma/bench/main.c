@@ -28,6 +28,7 @@ static struct benchmark {
 	{ "scaling", bench_scaling, "imports per second on 1 and 2 CPUs", false },
 	{ "bandwidth", bench_bandwidth, "RDMA WRITE through each kind of key", false },
 	{ "shim", bench_shim, "registering private memory, with and without the shim", false },
+	{ "handover", bench_handover, "handing a connection over, and reconnecting", false },
 	{ "mlx5", bench_mlx5, "entries and commands, if the device is the model of mlx5", false },
 	{ "register", bench_register, "registering 1 GiB in each way, and importing it", false },
 	{ "workers", bench_workers, "up to 1,000 processes, on pools of up to 8 GiB", false },

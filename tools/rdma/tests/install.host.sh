@@ -85,7 +85,8 @@ exports_the_api()
 
 	declared=$(grep -hv '^static\|^ \*\|^/\*' "$prefix"/include/rdma-share/*.h |
 		grep -oP '^\w.*\b\Krdma_share_\w+(?=\()' |
-		sed -E 's/$/@@RDMA_SHARE_1.0/; /_(query|tag|pool_fd|revoke_.*|view_mapping)@/s/0$/1/' | sort)
+		sed -E 's/$/@@RDMA_SHARE_1.0/; /_(query|tag|pool_fd|revoke_.*|view_mapping)@/s/0$/1/' |
+		sed -E '/_(export|adopt)_[cq][qp]@/s/0$/2/' | sort)
 	same "$declared" "$(exported)" &&
 		matches 'SONAME +librdma-share.so.1' "$(objdump -p "$prefix/lib/librdma-share.so")"
 }
