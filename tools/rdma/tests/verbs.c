@@ -49,6 +49,18 @@ static struct ibv_mr *new_mr(struct ibv_pd *pd)
 	return mr;
 }
 
+/* No device here has ibv_alloc_null_mr(), so this is what libmlx5 would make. */
+static void null_mr_is_not_taken_for_another(void)
+{
+	struct ibv_mr *mr = new_mr(rdma_share_alloc_pd(context));
+	struct {
+		struct ibv_mr mr;
+		int type;
+	} null = { { .context = context, .pd = mr->pd, .handle = mr->handle }, 1 };
+
+	CHECK(rdma_share_export_mr(&null.mr) < 0 && errno == ENOENT);
+}
+
 static void is_not_inherited(void)
 {
 	CHECK(msync(buf, SIZE, MS_ASYNC) && errno == ENOMEM);
@@ -173,6 +185,7 @@ int main(int argc, char **argv)
 {
 	static const struct tap_case cases[] = {
 		TAP_CASE(dereg_leaves_another_mrs_fork_protection),
+		TAP_CASE(null_mr_is_not_taken_for_another),
 		TAP_CASE(missing_grant_is_refused),
 		TAP_CASE(import_by_handle_keeps_no_fd),
 		TAP_CASE(import_by_handle_names_a_bad_source),

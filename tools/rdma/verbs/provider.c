@@ -35,6 +35,12 @@ struct private_mr {
  * which some other registration may depend on.
  */
 #define PRIVATE_MR_IMPORTED 2
+#define PRIVATE_MR_NULL 1
+
+uint32_t share_mr_handle(struct ibv_mr *mr)
+{
+	return ((struct private_mr *)mr)->type == PRIVATE_MR_NULL ? UINT32_MAX : mr->handle;
+}
 
 static struct ibv_pd *plain_wrap_pd(struct ibv_context *context,
 				    uint32_t handle)

@@ -24,4 +24,7 @@ struct share_provider {
 /* NULL, with errno EOPNOTSUPP, for a provider whose objects we cannot make. */
 const struct share_provider *share_provider_of(struct ibv_context *context);
 
+/* That of ibv_alloc_null_mr() is 0, which may be another MR's. This then gives none. */
+uint32_t share_mr_handle(struct ibv_mr *mr);
+
 #endif /* RDMA_SHARE_PROVIDER_H */

@@ -179,7 +179,7 @@ int rdma_share_export_pd(struct ibv_pd *pd)
 
 int rdma_share_export_mr(struct ibv_mr *mr)
 {
-	return export_mr(mr->context, mr->context->cmd_fd, mr->handle, NULL, 0);
+	return export_mr(mr->context, mr->context->cmd_fd, share_mr_handle(mr), NULL, 0);
 }
 
 int rdma_share_grant_mr(struct ibv_mr *mr, const struct rdma_share_range *grant)
@@ -198,7 +198,7 @@ int rdma_share_grant_mr_tag(struct ibv_mr *mr,
 		return -1;
 	}
 	abi = range_to_abi(grant);
-	return export_mr(mr->context, mr->context->cmd_fd, mr->handle, &abi, tag);
+	return export_mr(mr->context, mr->context->cmd_fd, share_mr_handle(mr), &abi, tag);
 }
 
 /* @match is NULL if @req names the grant. */
@@ -221,7 +221,7 @@ int rdma_share_revoke_fd(struct ibv_mr *mr, int fd)
 
 	if (!begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
 		return -1;
-	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, mr->handle);
+	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, share_mr_handle(mr));
 	uverbs_req_fd(&req, UVERBS_ATTR_MR_REVOKE_FD, fd);
 	return revoke_grants(mr->context, &req, NULL);
 }
@@ -233,7 +233,7 @@ int rdma_share_revoke_tag(struct ibv_mr *mr, uint64_t tag, uint64_t mask)
 
 	if (!begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
 		return -1;
-	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, mr->handle);
+	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, share_mr_handle(mr));
 	return revoke_grants(mr->context, &req, &match);
 }
 
