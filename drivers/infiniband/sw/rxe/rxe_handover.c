@@ -70,8 +70,7 @@ static void rxe_park_qp(struct ib_qp *ibqp)
 
 /*
  * Only @task uses the ring of a QP that has no handle, and it keeps no pointer
- * into it from one run to the next. Its next run is the doorbell that the last
- * owner may have died without ringing.
+ * into it from one run to the next.
  */
 static void rxe_move_ring(struct rxe_task *task, struct rxe_queue **ring,
 			  struct rxe_queue **blank)
@@ -82,7 +81,6 @@ static void rxe_move_ring(struct rxe_task *task, struct rxe_queue **ring,
 	rxe_copy_ring(*blank, old);
 	*ring = *blank;
 	rxe_resume_task(task);
-	rxe_sched_task(task);
 
 	*blank = NULL;
 	rxe_queue_cleanup(old);
@@ -103,6 +101,11 @@ static int rxe_adopt_qp(struct ib_qp *ibqp, struct ib_qp *ibblank)
 
 	rxe_move_ring(&qp->recv_task, &qp->rq.queue, &blank->rq.queue);
 	rxe_move_ring(&qp->send_task, &qp->sq.queue, &blank->sq.queue);
+
+	/* The last owner may have died without ringing the doorbell. */
+	rxe_sched_task(&qp->recv_task);
+	if (qp_state(qp) >= IB_QPS_RTS)
+		rxe_sched_task(&qp->send_task);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 /* No work request makes rxe trust a user's pointer, or free or hold the wrong thing. */
 #include <time.h>
 
+#include "lib/raw.h"
 #include "lib/sq.h"
 #include "rig.h"
 
@@ -30,6 +31,28 @@ TEST_F(roce, queue_refuses_fast_registration)
 	ASSERT_EQ(0, rig_connect(rig, &rig->own));
 	ASSERT_EQ(0, sq_post(&rig->near, RXE_WR_REG_MR, &(struct op){}));
 	EXPECT_LT(IBV_WC_SUCCESS, conn_wait(&rig->near, NULL));
+}
+
+TEST_F(roce, queue_needs_a_response_buffer)
+{
+	uint32_t size = 1, vector = 0;
+	uint64_t user_handle = 0;
+	char room[RAW_DRIVER_ROOM];
+	union raw_req req;
+	struct raw ctx;
+
+	ASSERT_EQ(0, raw_open(&ctx, DEV->ibv->dev_name, DEV->driver_id));
+	for (int null = 0; null < 2; null++) {
+		raw_req_init(&req, &ctx, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE);
+		raw_req_in(&req, UVERBS_ATTR_CREATE_CQ_CQE, &size, sizeof(size));
+		raw_req_in(&req, UVERBS_ATTR_CREATE_CQ_USER_HANDLE, &user_handle,
+			   sizeof(user_handle));
+		raw_req_in(&req, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR, &vector, sizeof(vector));
+		raw_req_out(&req, UVERBS_ATTR_CREATE_CQ_RESP_CQE, &size, sizeof(size));
+		raw_req_out(&req, UVERBS_ATTR_UHW_OUT, null ? NULL : room, sizeof(room));
+		EXPECT_EQ(null ? -EINVAL : 0,
+			  raw_call_for_handle(&ctx, &req, UVERBS_ATTR_CREATE_CQ_HANDLE));
+	}
 }
 
 TEST_F(roce, cq_overflow_does_not_hold_the_mr)
