@@ -159,6 +159,10 @@ int pool_fill(const struct pool_fill *fill)
 	run(&job);
 	if (job.error == ECANCELED)
 		return pool_fail(ECANCELED, "interrupted before the pool was registered");
+	if (job.error && hugetlb && pool_nr_nodes(more) == 1)
+		return pool_blame("numa_node", ENOMEM,
+				  "not enough free huge pages on that NUMA node: the pool needs %ju of %ju KiB; reserve them under /sys/devices/system/node",
+				  (uintmax_t)(fill->to / hugetlb), (uintmax_t)hugetlb / 1024);
 	if (job.error && hugetlb)
 		return pool_no_huge_pages(fill->to, hugetlb);
 	if (job.error)

@@ -80,7 +80,14 @@ nodes_are_interleaved()
 
 a_node_that_is_too_small_is_named()
 {
-	refused "NUMA node 1 has [0-9]+ MiB to spare" rdma-share serve a -d rxe0 -s 1100M --numa-node 1
+	local status
+
+	refused "NUMA node 1 has [0-9]+ MiB to spare" rdma-share serve a -d rxe0 -s 1100M --numa-node 1 &&
+		echo 1 >/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages &&
+		refused "huge pages on that NUMA node" rdma-share serve a -d rxe0 -s 2M --hugepages --numa-node 1
+	status=$?
+	echo 0 >/proc/sys/vm/nr_hugepages
+	return $status
 }
 
 for case in a_new_pool_has_transparent_huge_pages small_pages_remain_if_there_are_no_others \

@@ -66,7 +66,7 @@ huge_pages_and_a_node_can_be_asked_for()
 
 	refused "not enough free huge pages: the pool needs 2 of 2048 KiB.*vm.nr_hugepages" \
 		rdma-share serve a -d "$dev" --size 3M --hugepages || return
-	echo 3 >/proc/sys/vm/nr_hugepages
+	echo 3 >/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages
 	serve a -d "$dev" --size 3M --hugepages --numa-node 0 && matches 4MiB "$line" &&
 		grep -q 'bind:0 .* huge .*N0=2' "/proc/$pid/numa_maps" && hold a &&
 		truncate -s 2M $file && serve b -d siw0 --file $file && hold b
