@@ -45,7 +45,7 @@ static void help(FILE *out)
 		program_invocation_short_name);
 	for (size_t i = 0; i < ARRAY_SIZE(benchmarks); i++)
 		fprintf(out, "  %-10s %s\n", benchmarks[i].name, benchmarks[i].what);
-	fprintf(out, "\nRun it as root, on an idle machine with 10 GiB to spare.\n");
+	fprintf(out, "\nRun it as root, on an idle machine with 12 GiB to spare.\n");
 	exit(out == stdout ? 0 : 2);
 }
 
