@@ -80,7 +80,7 @@ static int by_pdn(const void *left, const void *right)
 	return (a->pdn > b->pdn) - (a->pdn < b->pdn) ?: strcmp(a->device, b->device);
 }
 
-struct region *census_find_region(struct census *census, const struct proc_hold *hold)
+static struct region *find_region(struct census *census, const struct proc_hold *hold)
 {
 	char **id = tfind(hold, &census->region_tree, by_mrn);
 
@@ -109,7 +109,7 @@ static void join_domain(struct region *region)
 
 struct region *census_region(struct census *census, const struct proc_hold *hold)
 {
-	struct region *region = census_find_region(census, hold);
+	struct region *region = find_region(census, hold);
 
 	if (!region) {
 		region = census_alloc(census, sizeof(*region));

@@ -91,7 +91,6 @@ void *census_alloc(struct census *census, size_t size);
 const char *census_strdup(struct census *census, const char *text);
 bool census_wants(const struct census *census, const char *name);
 
-struct region *census_find_region(struct census *census, const struct proc_hold *hold);
 struct region *census_region(struct census *census, const struct proc_hold *hold);
 /* Append @region to a list, unless it is there, and count it as a pool's registration. */
 void census_link(struct census *census, struct link **list, struct region *region);

@@ -109,7 +109,7 @@ int64_t pool_deadline(unsigned int timeout_ms)
 	return now_ms() + (timeout_ms ?: POOL_TIMEOUT_MS);
 }
 
-int pool_ms_left(int64_t deadline)
+static int ms_left(int64_t deadline)
 {
 	int64_t left = deadline - now_ms();
 
@@ -246,7 +246,7 @@ int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool
 
 	memset(offer->fds, -1, sizeof(offer->fds));
 	do {
-		left = pool_ms_left(deadline);
+		left = ms_left(deadline);
 		if (poll(&pfd, 1, left) <= 0)
 			continue;
 		if (!read_answer(sock, name, offer))
@@ -268,7 +268,7 @@ int pool_offer_fetch_at(const char *dir, const char *name, int64_t deadline,
 		int ret = sock < 0 ? -1 : pool_offer_receive(sock, name, deadline, offer);
 
 		pool_close(&sock);
-		if (!ret || errno != EAGAIN || pool_ms_left(deadline) <= backoff)
+		if (!ret || errno != EAGAIN || ms_left(deadline) <= backoff)
 			return ret;
 		poll(NULL, 0, backoff);
 	}
@@ -330,7 +330,7 @@ bool pool_absent(int err)
 bool pool_try_again(int64_t deadline)
 {
 	/* The registration on a device may be yet to come. */
-	if ((!pool_absent(errno) && errno != EXDEV) || pool_ms_left(deadline) <= WAIT_STEP_MS)
+	if ((!pool_absent(errno) && errno != EXDEV) || ms_left(deadline) <= WAIT_STEP_MS)
 		return false;
 	poll(NULL, 0, WAIT_STEP_MS);
 	return true;

@@ -105,9 +105,8 @@ bool pool_more_valid(const struct pool_more *more, const struct pool_msg *msg);
  * last error set. An offer that was not received has no fds.
  */
 
-/* For pool_ms_left(). A @timeout_ms of 0 is the default. */
+/* The @deadline of the calls below. A @timeout_ms of 0 is the default. */
 int64_t pool_deadline(unsigned int timeout_ms);
-int pool_ms_left(int64_t deadline);
 
 /* Returns the socket on which the server will answer. This does not wait. */
 int pool_offer_ask(const char *dir, const char *name);

@@ -2,9 +2,9 @@
 /* Faults around the keeper of a run with --auto. */
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 
+#include "../../pool/fd.h"
 #include "../../run/link.h"
 #include "crew.h"
 #include "lib/mem.h"
@@ -64,8 +64,8 @@ static void keys_outlive_the_keeper(void)
 	CHECK(strstr(said(), ": shared "));
 	sprintf(command, "pgrep -P %d -x rdma-share-keep", this_run()->pid);
 	CHECK(fscanf(popen(command, "r"), "%d", &keeper) == 1);
-	ended.fd = pidfd_open(keeper, 0);
-	CHECK(!pidfd_send_signal(ended.fd, SIGKILL, NULL, 0) && poll(&ended, 1, -1) == 1);
+	ended.fd = pool_pidfd(keeper);
+	CHECK(ended.fd >= 0 && !kill(keeper, SIGKILL) && poll(&ended, 1, -1) == 1);
 
 	crew_check(&task, 1);
 	expect_passed_on(new_pd(device), task.addr, SIZE, ACCESS_RW, "keeper cannot be reached");
