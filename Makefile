@@ -27,7 +27,7 @@ help:
 	@echo 'make install PREFIX=DIR install the command and library; deb packages them'
 	@echo 'BASE=6.12 selects the other base, and KSRC=DIR a tree of your own.'
 	@echo 'DEVICE=mlx5 runs demo, test, bench or shell on a model of that adapter.'
-	@echo 'SERIES=NAME stops after that series, and WITHOUT=NAME leaves one out.'
+	@echo 'SERIES=NAME stops after that series (series writes it alone); WITHOUT=NAME omits one.'
 
 setup apply series refresh:
 	@scripts/$@
