@@ -25,6 +25,15 @@ on_nodes()
 		awk -F= '{ sum[$1] += $2 } END { print "N0=" sum["N0"] + 0, "N1=" sum["N1"] + 0 }'
 }
 
+# reserved NODE0 NODE1: each node has that many huge pages. The kernel keeps
+# one that is still in use, or promised, until it is let go.
+reserved()
+{
+	local knobs=(/sys/devices/system/node/node[01]/hugepages/hugepages-2048kB/nr_hugepages)
+
+	echo "$1" >"${knobs[0]}" && echo "$2" >"${knobs[1]}" && same "$*" "$(paste -d ' ' "${knobs[@]}")"
+}
+
 a_new_pool_has_transparent_huge_pages()
 {
 	grep -F '[never]' /sys/kernel/mm/transparent_hugepage/shmem_enabled &&
@@ -51,16 +60,14 @@ a_page_size_can_be_asked_for()
 	serve a -d rxe0 -s 8M --page-size 4k && pages_are "[4096,0]" && stop_all &&
 		refused "no such huge pages.*--page-size" rdma-share serve a -d rxe0 -s 1M --page-size 8M &&
 		refused "needs 1 of 2048 KiB" rdma-share serve a -d rxe0 -s 1M --page-size 2Mi || return
-	echo 3 >/proc/sys/vm/nr_hugepages
-	serve a -d rxe0 -s 1M --page-size 2Mi --max-size 1G && server=$pid &&
+	eventually reserved 3 0 && serve a -d rxe0 -s 1M --page-size 2Mi --max-size 1G && server=$pid &&
 		pages_are "[2097152,2097152]" && store kept a &&
 		fails_with "not enough free huge pages" rdma-share resize a 8M &&
 		rdma-share resize a 5M && pages_are "[2097152,$((6 << 20))]" && sees kept a && keep a &&
 		stop KILL "$server" && fails_with "another kind of memory" rdma-share serve a -d rxe0 -s 1M
 	status=$?
 	stop_all
-	echo 0 >/proc/sys/vm/nr_hugepages
-	return $status
+	eventually reserved 0 0 && return $status
 }
 
 a_pool_stays_on_its_node_as_it_grows()
@@ -83,11 +90,10 @@ a_node_that_is_too_small_is_named()
 	local status
 
 	refused "NUMA node 1 has [0-9]+ MiB to spare" rdma-share serve a -d rxe0 -s 1100M --numa-node 1 &&
-		echo 1 >/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages &&
+		eventually reserved 1 0 &&
 		refused "huge pages on that NUMA node" rdma-share serve a -d rxe0 -s 2M --hugepages --numa-node 1
 	status=$?
-	echo 0 >/proc/sys/vm/nr_hugepages
-	return $status
+	eventually reserved 0 0 && return $status
 }
 
 for case in a_new_pool_has_transparent_huge_pages small_pages_remain_if_there_are_no_others \
