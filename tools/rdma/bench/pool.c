@@ -166,7 +166,7 @@ void bench_create(void)
 	}
 	/* An emulator's host is slow the first time that it supplies a page. */
 	time_create(&two);
-	COMPARE(quick ? 1 : 5,
+	COMPARE(quick ? 1 : 11,
 		{ "create.1", time_create, &one, 0 },
 		{ "create.2", time_create, &two, 0 });
 	need_sys(sched_setaffinity(0, sizeof(all), &all), "choose CPUs");
