@@ -258,7 +258,8 @@ TEST_F(race, traffic_against_handover)
 	while (e->sends_done < messages) {
 		ASSERT_EQ(0, complete(e, 1));
 		ASSERT_EQ(0, post_receives(e, e->received + WINDOW - e->posted));
-		ASSERT_EQ(0, post_sends(e, e->received - e->sent));
+		/* Sends can complete late and all at once, and the CQ must hold them. */
+		ASSERT_EQ(0, post_sends(e, MIN(e->received, e->sends_done + WINDOW) - e->sent));
 		if (rng_one_in(&rng, 4)) {
 			ASSERT_EQ(0, hand_over());
 			handovers++;
