@@ -64,7 +64,6 @@ if len(sys.argv) == 2:
 END
 check "pyverbs, and a child by subprocess" pinned_once 2 /usr/bin/python3 "$tmp/job.py" "$file"
 
-echo localhost >/proc/sys/kernel/hostname
 # Each rank holds its registration until all have one.
 check "the ranks of mpirun" pinned_once 3 mpirun --allow-run-as-root --oversubscribe \
 	--mca plm isolated -n 3 bash -c '. tools/rdma/tests/tap.bash
