@@ -20,6 +20,20 @@ warning_fails_the_guest()
 	matches 'the kernel reported a fault' "$output"
 }
 
+# Tests count all of the guest's pins, so the host's files must add none.
+host_files_pin_nothing()
+{
+	local out
+
+	out=$(mktemp -d)
+	# shellcheck disable=SC2016 # the guest expands it
+	same 0 "$(OUT=$out CPUS=1 KERNEL=release "$scripts/guest" bash -c '
+		PATH+=:/mnt/build/rdma/tests; before=$(pins taken)
+		dd if=/mnt/src/README.md of=/mnt/out/copy status=none
+		dd if=/mnt/run/command of=/mnt/run/copy status=none
+		echo $(($(pins taken) - before))')" && cmp "$scripts/../README.md" "$out/copy" && rm -r "$out"
+}
+
 check "a pass" same "ok l/t: a" "$(verdict 1..1 'ok 1 a' '# exit status 0')"
 check "a failure" same "FAIL l/t: a" "$(verdict 1..1 'not ok 1 a' '# exit status 1')"
 check "a skip" matches FAIL "$(verdict 1..1 'ok 1 a # SKIP no' '# exit status 0')"
@@ -35,4 +49,5 @@ check "a bad exit status" matches 'FAIL.*status 2' "$(verdict 1..1 'ok 1 a' '# e
 check "a timeout" matches 'FAIL.*timed out' "$(verdict 1..1 '# exit status 124')"
 check "a guest that died" matches 'FAIL.*did not finish' "$(verdict 1..1 'ok 1 a')"
 check "a kernel warning" warning_fails_the_guest
+check "reading and writing the host's files pins no page" host_files_pin_nothing
 finish
