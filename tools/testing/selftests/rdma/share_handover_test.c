@@ -238,8 +238,8 @@ TEST_F(handover, send_without_a_doorbell_arrives)
 	ASSERT_EQ(self->child.pid, waitpid(self->child.pid, &status, 0));
 	ASSERT_EQ(W_EXITCODE(0, SIGPIPE), status);
 	t.own.sent++;
-	ASSERT_TRUE(is_quiet(&t.peer));
 
+	/* Only an adoption can send it: this one, or the child's if its work ran late. */
 	ASSERT_EQ(0, adopt());
 	ASSERT_EQ(0, complete(&t.peer, 1));
 	ASSERT_EQ(0, complete(&t.own, 1));
