@@ -61,8 +61,8 @@ missing_fix()
 
 file_in_the_way()
 {
-	fresh taken && echo mine >"$tree/drivers/infiniband/core/share.c" &&
-	refused 'share.c: already exists' apply KSRC="$tree"
+	fresh taken && echo mine >"$tree/drivers/infiniband/core/umem_charge.c" &&
+	refused 'umem_charge.c: already exists' apply KSRC="$tree"
 }
 
 # with_line PATCH SED COMMAND...: run a command while the checkout's patch is edited.
@@ -76,10 +76,25 @@ with_line()
 	return $status
 }
 
-stale_pattern()
+hook_in_a_new_file()
 {
-	fresh stale && with_line 3-views/02-grants.patch 's/export_grant/no_such_name/' \
-		refused '02-grants.patch: nothing in .* matches .*no_such_name' apply KSRC="$tree"
+	fresh whole && with_line 3-views/03-views.patch 's|share/methods.c|share/mr.c|g' \
+		refused 'a hook edits .*/mr.c, which 2-share/07-mr.patch adds whole' apply KSRC="$tree"
+}
+
+# Each new file gets a comment, and only the commit that adds it may differ for that.
+comments_change_one_patch()
+{
+	local copy=$tmp/commented file
+
+	cp -r "$checkout" "$copy" || return
+	while read -r file; do
+		[[ ! -f $copy/$file ]] || sed -i "$((RANDOM % $(wc -l <"$copy/$file") + 1))a /* $file */" "$copy/$file"
+	done < <(git -C "$tmp/stack" ls-files)
+	"$copy/scripts/stack" "$source" "$copy/stack" || return
+	same "$(git -C "$tmp/stack" ls-files | (cd "$copy" && xargs ls -d 2>/dev/null) | sort)" \
+		"$(diff <(git -C "$tmp/stack" log --raw --format=%s) <(git -C "$copy/stack" log --raw --format=%s) |
+			sed -n 's/^> .*\t//p' | sort)"
 }
 
 without_mlx5()
@@ -93,21 +108,16 @@ share_has_no_views()
 {
 	fresh share && run apply KSRC="$tree" SERIES=share &&
 	grep -q MR_IMPORT "$tree/include/uapi/rdma/ib_user_ioctl_cmds.h" &&
-	! grep -riE '(\b|_)(view|grant)s?(\b|_)' --include='*share*' "$tree"/{drivers,include,Documentation}
+	! grep -riE '(\b|_)(view|grant)s?(\b|_)' --include='*share*' "$tree"/{drivers,include,Documentation} &&
+	! grep -riE '(\b|_)(view|grant)s?(\b|_)' "$tree/drivers/infiniband/core/share"
 }
 
-# The checkout's header repeats them, for programs built with unpatched headers.
+# The tools get the header from the patches, with the method ids for an unpatched system.
 method_ids_agree()
 {
-	local id name value ids
-
-	mapfile -t ids < <(grep '^#define UVERBS_METHOD_' "$root/include/uapi/rdma/ib_user_share.h")
-	same "${#ids[@]}" "$(git -C "$tmp/stack" diff base -- '*_ioctl_cmds.h' | grep -c '^+.UVERBS_METHOD_')" || return
-	for id in "${ids[@]}"; do
-		read -r _ name value <<<"$id"
-		grep -q "$name = $value," "$tmp/stack/include/uapi/rdma/ib_user_ioctl_cmds.h" || return
-	done
-	! grep '#define UVERBS_METHOD_' "$tmp/stack/include/uapi/rdma/ib_user_share.h"
+	same "$(<"$tmp/stack/include/uapi/rdma/ib_user_share.h")" "$("$root/scripts/uapi" | grep -v '^#define UVERBS_METHOD_')" &&
+	same "$(git -C "$tmp/stack" diff base -- '*_ioctl_cmds.h' | sed -nE 's/^\+.(UVERBS_\w+) = (.*),/#define \1 \2/p' | sort)" \
+		"$("$root/scripts/uapi" | grep '^#define UVERBS_METHOD_' | sort)"
 }
 
 readme_line_equals_apply()
@@ -155,7 +165,7 @@ amend()
 
 refresh_refuses_a_new_file()
 {
-	amend drivers/infiniband/core/share.c && refused '\+drivers/infiniband/core/share.c' refresh KSRC="$tree"
+	amend drivers/infiniband/core/share/mr.c && refused '\+drivers/infiniband/core/share/mr.c' refresh KSRC="$tree"
 }
 
 refresh_refuses_an_extra_commit()
@@ -187,10 +197,11 @@ check "apply changes nothing if the last patch fails" late_conflict
 check "apply refuses a tree that lacks a fix and cannot take it" missing_fix
 check "apply overwrites nothing" file_in_the_way
 check "apply refuses an unknown series" refused 'no series "shared", only fixes share' apply KSRC="$tree" SERIES=shared
-check "apply refuses a pattern that no longer matches" stale_pattern
+check "apply refuses a hook that edits a new file" hook_in_a_new_file
+check "a comment in a new file changes exactly one patch" comments_change_one_patch
 check "the rest applies without mlx5" without_mlx5
 check "share has nothing of views" share_has_no_views
-check "the method ids are those of the checkout's header" method_ids_agree
+check "the method ids are those of the tools' header" method_ids_agree
 check "the README's git am gives what apply does" readme_line_equals_apply
 check "each series has a cover letter, and applies after the last" each_series_applies_alone
 check "no feature has over 15 patches, and no patch over 2,500 lines" series_are_small

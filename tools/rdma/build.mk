@@ -15,7 +15,7 @@ CFLAGS ?= -O2 -g
 # Debug information must not name the checkout or this directory.
 ALL_CFLAGS = -std=gnu11 -Wall -Wextra -fPIC -pthread -D_GNU_SOURCE \
 	-DRDMA_SHARE_VERSION='"$(VERSION)"' \
-	-I$(S)/include -I$(S) -idirafter src/include/uapi \
+	-I$(S)/include -I$(S) -idirafter uapi \
 	-ffile-prefix-map="$$(pwd)"=. -MMD -MP $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread -Wl,--as-needed,-z,defs $(CFLAGS) $(LDFLAGS) -o $@
 # For a program one directory down that uses the shared library.
@@ -60,7 +60,12 @@ tests: all $(TESTS)
 install deb: all
 	$(Q)VERSION=$(VERSION) $(S)/packaging/$@
 
-obj/%.o: $(S)/%.c $(S)/build.mk
+UAPI := uapi/rdma/ib_user_share.h
+$(UAPI): src/scripts/uapi $(wildcard src/patches/*/*.patch)
+	$(call show,GEN)
+	$(Q)$< >$@.new && { cmp -s $@.new $@ || mv $@.new $@; }
+
+obj/%.o: $(S)/%.c $(S)/build.mk | $(UAPI)
 	$(compile)
 
 lib/librdma-share.so.$(VERSION): $(LIB_OBJS) $(S)/librdma-share.map
@@ -105,7 +110,7 @@ HELPER_OBJS := $(patsubst $(HELPERS)/%.c,obj/helpers/%.o,$(wildcard $(HELPERS)/*
 MODEL := src/tools/mlx5-model
 MODEL_CLIENT := obj/model/client.o
 obj/tests/%.o obj/bench/%.o obj/model/%.o: ALL_CFLAGS += -iquote $(dir $(HELPERS)) -iquote $(MODEL)
-obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk
+obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk | $(UAPI)
 	$(compile)
 obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
@@ -121,7 +126,7 @@ $(MLX5_TESTS): $(call objects,tests/mlx5) obj/tests/pool/fixture.o $(MODEL_CLIEN
 $(MLX5_TESTS): private TEST_LIBS += -lmlx5 -lmnl -rdynamic
 
 clean:
-	$(RM) -r bin lib obj tests rdma-share_*.deb
+	$(RM) -r bin lib obj tests uapi rdma-share_*.deb
 
 -include $(MODEL)/guest/build.mk
 include $(S)/tests/pool/build.mk

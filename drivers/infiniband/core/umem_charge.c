@@ -51,10 +51,11 @@ EXPORT_SYMBOL_GPL(ib_umem_payer_destroy);
 int ib_umem_charge(struct ib_umem *umem, const struct ib_umem_payer *payer)
 {
 	atomic_long_t *locked_vm = &payer->user->locked_vm;
+	struct ib_umem_pinned *pinned = to_umem_pinned(umem);
 	unsigned long npages = ib_umem_num_pages(umem);
 	long locked;
 
-	if (umem->charged_user || payer->exempt)
+	if (pinned->user || payer->exempt)
 		return 0;
 
 	locked = atomic_long_read(locked_vm);
@@ -63,9 +64,8 @@ int ib_umem_charge(struct ib_umem *umem, const struct ib_umem_payer *payer)
 			return -ENOMEM;
 	} while (!atomic_long_try_cmpxchg(locked_vm, &locked, locked + npages));
 
-	/* ib_umem_find_best_pgsz() can change what ib_umem_num_pages() says. */
-	umem->charged_pages = npages;
-	umem->charged_user = get_uid(payer->user);
+	pinned->pages = npages;
+	pinned->user = get_uid(payer->user);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(ib_umem_charge);
@@ -88,8 +88,10 @@ EXPORT_SYMBOL_GPL(ib_umem_charge_new);
 
 void __ib_umem_uncharge(struct ib_umem *umem)
 {
-	atomic_long_sub(umem->charged_pages, &umem->charged_user->locked_vm);
-	free_uid(umem->charged_user);
-	umem->charged_user = NULL;
+	struct ib_umem_pinned *pinned = to_umem_pinned(umem);
+
+	atomic_long_sub(pinned->pages, &pinned->user->locked_vm);
+	free_uid(pinned->user);
+	pinned->user = NULL;
 }
 EXPORT_SYMBOL_GPL(__ib_umem_uncharge);

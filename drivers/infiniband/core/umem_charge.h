@@ -16,6 +16,23 @@ struct ib_umem_payer {
 	bool exempt;
 };
 
+/**
+ * struct ib_umem_pinned - A umem that is neither on-demand nor a dma-buf
+ * @umem: What drivers see. It is first, as the whole is freed by its address.
+ * @user: Who is charged for it, with a reference, or NULL
+ * @pages: That charge. ib_umem_find_best_pgsz() can change ib_umem_num_pages().
+ */
+struct ib_umem_pinned {
+	struct ib_umem umem;
+	struct user_struct *user;
+	unsigned long pages;
+};
+
+static inline struct ib_umem_pinned *to_umem_pinned(struct ib_umem *umem)
+{
+	return container_of(umem, struct ib_umem_pinned, umem);
+}
+
 void ib_umem_payer_init(struct ib_umem_payer *payer);
 void ib_umem_payer_destroy(struct ib_umem_payer *payer);
 
@@ -25,7 +42,7 @@ void __ib_umem_uncharge(struct ib_umem *umem);
 
 static inline void ib_umem_uncharge(struct ib_umem *umem)
 {
-	if (umem->charged_user)
+	if (to_umem_pinned(umem)->user)
 		__ib_umem_uncharge(umem);
 }
 

@@ -4,7 +4,10 @@
  * their peers still know the key. So no other view gets it while that handle exists.
  */
 #include <linux/hashtable.h>
-#include "share.h"
+#include "revoke.h"
+
+/* Each try gets a revoked key only if its index and its variant both match. */
+#define MAX_KEY_TRIES 16
 
 static DEFINE_HASHTABLE(revoked_views, 10);
 static DEFINE_SPINLOCK(revoked_views_lock);
@@ -15,7 +18,7 @@ static struct mlx5_ib_view *find_revoked(struct ib_device *device, u32 key)
 	struct mlx5_ib_view *view;
 
 	spin_lock(&revoked_views_lock);
-	hash_for_each_possible(revoked_views, view, revoked, key)
+	hash_for_each_possible(revoked_views, view, by_key, key)
 		if (view->mr.ibmr.lkey == key && view->mr.ibmr.device == device)
 			break;
 	spin_unlock(&revoked_views_lock);
@@ -25,13 +28,32 @@ static struct mlx5_ib_view *find_revoked(struct ib_device *device, u32 key)
 static void forget_revoked(struct mlx5_ib_view *view)
 {
 	spin_lock(&revoked_views_lock);
-	hash_del(&view->revoked);
+	hash_del(&view->by_key);
 	spin_unlock(&revoked_views_lock);
 }
 
-bool mlx5_ib_key_is_revoked(struct ib_device *device, u32 key)
+/* A try that collides is kept until the end, so that the next gets another index. */
+struct ib_mr *mlx5_ib_reg_fresh_view(struct ib_pd *pd, struct ib_mr *parent,
+				     const struct ib_mr_view_attr *attr)
 {
-	return find_revoked(device, key);
+	struct mlx5_ib_dev *dev = to_mdev(pd->device);
+	struct ib_mr *mr, *spurned[MAX_KEY_TRIES];
+	int tries;
+
+	for (tries = 0; tries < MAX_KEY_TRIES; tries++) {
+		mr = mlx5_ib_reg_view(pd, parent, attr);
+		if (IS_ERR(mr) || !find_revoked(pd->device, mr->lkey))
+			break;
+		spurned[tries] = mr;
+		mr = ERR_PTR(-ENOMEM);
+	}
+
+	while (tries--) {
+		if (mlx5_core_destroy_mkey(dev->mdev, spurned[tries]->lkey))
+			mlx5_ib_warn(dev, "leaking mkey 0x%x\n", spurned[tries]->lkey);
+		kfree(to_mmr(spurned[tries]));
+	}
+	return mr;
 }
 
 int mlx5_ib_revoke_view(struct ib_mr *ibmr)
@@ -41,7 +63,7 @@ int mlx5_ib_revoke_view(struct ib_mr *ibmr)
 
 	/* The index is free for others before the command returns. */
 	spin_lock(&revoked_views_lock);
-	hash_add(revoked_views, &view->revoked, ibmr->lkey);
+	hash_add(revoked_views, &view->by_key, ibmr->lkey);
 	spin_unlock(&revoked_views_lock);
 
 	err = mlx5_core_destroy_mkey(to_mdev(ibmr->device)->mdev, view->mr.mmkey.key);

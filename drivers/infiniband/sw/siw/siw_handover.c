@@ -11,7 +11,6 @@
 #include <rdma/ib_handover.h>
 
 #include "siw.h"
-#include "siw_share.h"
 #include "siw_verbs.h"
 
 static void siw_park_ring(struct rdma_user_mmap_entry **entry)

@@ -41,7 +41,7 @@ TEST_F(revoke, query_offers_it)
 	uint64_t caps = 0;
 
 	ASSERT_EQ(0, raw_query_share(&self->t.ctx, &caps));
-	caps &= ~IB_UVERBS_SHARE_CAP_HANDOVER;
+	caps &= 2 * IB_UVERBS_SHARE_CAP_REVOKE - 1;
 	EXPECT_EQ(IB_UVERBS_SHARE_CAP_IMPORT | IB_UVERBS_SHARE_CAP_VIEW |
 		  IB_UVERBS_SHARE_CAP_MAPPED_VIEW | IB_UVERBS_SHARE_CAP_REVOKE, caps);
 }
