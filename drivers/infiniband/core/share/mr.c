@@ -9,6 +9,7 @@
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/hashtable.h>
+#include <linux/pid.h>
 #include <linux/timekeeping.h>
 #include <rdma/ib_user_share.h>
 
@@ -33,6 +34,7 @@ static int mr_destroy(struct ib_share *share)
 	ib_umem_payer_destroy(&mr->payer);
 	xa_destroy(&mr->gates);
 	kvfree(mr->marks);
+	put_pid(mr->registrant);
 	return 0;
 }
 
@@ -106,6 +108,7 @@ struct ib_share_mr *ib_share_create_mr(struct ib_share_pd *pd, struct ib_mr *ibm
 	mr->serial = next_serial();
 	mr->length = ibmr->length;
 	mr->access = access;
+	mr->registrant = get_pid(task_tgid(current));
 	ib_umem_payer_init(&mr->payer);
 	spin_lock_init(&mr->charge_lock);
 	xa_init_flags(&mr->gates, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
@@ -121,6 +124,12 @@ struct ib_share_mr *ib_share_create_mr(struct ib_share_pd *pd, struct ib_mr *ibm
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_create_mr);
 
+/* Containers often have one user, but cannot see into each other's PID namespaces. */
+static bool is_registrant(struct ib_share_mr *mr)
+{
+	return uid_eq(mr->hw.uid, current_uid()) && pid_vnr(mr->registrant);
+}
+
 /* Even a brief hold would let a stranger keep the MR pinned. */
 static struct ib_share_mr *get_by_id(struct ib_device *device, u32 id, bool admin)
 {
@@ -130,7 +139,7 @@ static struct ib_share_mr *get_by_id(struct ib_device *device, u32 id, bool admi
 	hash_for_each_possible(mrs_by_id, mr, by_id, id) {
 		if (mr->hw.id != id || mr->hw.device != device)
 			continue;
-		if (!admin && !uid_eq(mr->hw.uid, current_uid()))
+		if (!admin && !is_registrant(mr))
 			return ERR_PTR(-EPERM);
 		return refcount_inc_not_zero(&mr->hw.share.holders) ? mr : ERR_PTR(-ENOENT);
 	}

@@ -17,6 +17,7 @@
  * @payer: Who is charged for @umem
  * @charge_lock: Serializes charging it
  * @gates: For those of its children that must be found from it
+ * @registrant: The process that registered it, for its PID namespace
  * @by_id: In the table of all shared MRs
  */
 struct ib_share_mr {
@@ -30,6 +31,7 @@ struct ib_share_mr {
 	struct ib_umem_payer payer;
 	spinlock_t charge_lock; /* a leaf lock */
 	struct xarray gates;
+	struct pid *registrant;
 	struct hlist_node by_id;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A grant can be taken back, by those who may, and nothing else goes with it. */
 #include <poll.h>
+#include <sched.h>
 #include <sys/epoll.h>
 
 #include "share_revoke.h"
@@ -168,6 +169,52 @@ TEST_F(revoke, id_is_for_the_registering_user)
 	EXPECT_FALSE(hung_up(t->fd));
 	ASSERT_EQ(0, setresuid(meter.uid, meter.uid, meter.uid));
 	EXPECT_EQ(1, raw_revoke_id(ctx, id));
+}
+
+struct by_id {
+	struct raw ctx;
+	uint32_t id;
+};
+
+static PROC_FN(revoke_as_the_user, arg, fd)
+{
+	struct by_id *job = arg;
+
+	job->ctx.fd = *fd;
+	return TRY(setresuid(meter.uid, meter.uid, meter.uid)) ?: raw_revoke_id(&job->ctx, job->id);
+}
+
+TEST_F(revoke, id_is_not_for_the_same_user_in_another_pod)
+{
+	struct tenancy *t = &self->t;
+	struct by_id job = { *RAW(t->rig.context), fdinfo_number(t->fd, "mrn=") };
+	int fd = job.ctx.fd;
+	struct proc pod;
+
+	ASSERT_EQ(0, unshare(CLONE_NEWPID));
+	ASSERT_EQ(0, proc_serve(&pod));
+	EXPECT_EQ(-EPERM, proc_call(&pod, revoke_as_the_user, &job, sizeof(job), &fd));
+	EXPECT_FALSE(hung_up(t->fd));
+	EXPECT_EQ(0, proc_wait(&pod));
+}
+
+TEST_F(revoke, id_is_for_the_same_user_above_a_pod_that_has_gone)
+{
+	struct holder owner;
+	struct raw ctx;
+	int fd;
+
+	ASSERT_EQ(0, unshare(CLONE_NEWPID));
+	ASSERT_EQ(0, holder_spawn(&owner, DEV));
+	ASSERT_EQ(0, holder_drop_privileges(&owner, meter.uid, 2 * POOL_SIZE));
+	ASSERT_EQ(0, holder_register(&owner, self->t.rig.pool, PAGE, ACCESS_RW));
+	ctx = (struct raw){ holder_context_fd(&owner), DEV->driver_id };
+	fd = raw_grant_mr(&ctx, owner.copy.handle, RANGE(0, PAGE, 0));
+	ASSERT_EQ(0, close(ctx.fd));
+	ASSERT_EQ(0, proc_wait(&owner.proc));
+
+	ASSERT_EQ(0, setresuid(meter.uid, meter.uid, meter.uid));
+	EXPECT_EQ(1, raw_revoke_id(RAW(self->t.rig.context), fdinfo_number(fd, "mrn=")));
 }
 
 TEST_F(revoke, refusals_revoke_nothing)
