@@ -16,6 +16,7 @@
 
 #define ROUNDS 40
 #define HANDOVERS 40
+#define RESIZED 1000
 /* With an echo for each, this many messages fit the CQ. */
 #define WINDOW 3
 
@@ -106,6 +107,35 @@ static int settle_cq_adopters(int first, int second)
 {
 	return TRY(close(r.fds.cq)) ?: TRY(destroy_cq()) ?:
 	       TRY(raw_destroy_cq(&r.ctx[1], r.cq[1])) ?: one_wins(first, second);
+}
+
+static int resize_cq(void)
+{
+	struct ib_uverbs_resize_cq cmd = { .cq_handle = r.cq[0], .cqe = RESIZED };
+	struct ib_uverbs_resize_cq_resp resp;
+
+	return raw_write(&r.ctx[0], IB_USER_VERBS_CMD_RESIZE_CQ, &cmd, sizeof(cmd), &resp,
+			 sizeof(resp));
+}
+
+static int settle_resize(int resized, int fd)
+{
+	bool large = handover_info(fd, "cqe=") >= RESIZED;
+
+	return TRY(close(fd)) ?: TRY(destroy_cq()) ?: CHECK(resized == (large ? 0 : -EOPNOTSUPP)) ?:
+	       large ? RACE_FIRST_WON : RACE_SECOND_WON;
+}
+
+TEST_F(race, export_has_the_size_that_a_resize_leaves)
+{
+	if (DEV->iwarp)
+		SKIP(return, "siw cannot resize a CQ");
+	EXPECT_EQ(0, run_race((struct race){
+		.prepare = make_cq,
+		.side = { resize_cq, export_cq },
+		.settle = settle_resize,
+		.outcomes = RACE_EITHER,
+	}));
 }
 
 TEST_F(race, one_of_two_adopts_a_cq)
