@@ -10,6 +10,10 @@
  * calls them from any context. So on a device with hand-over, asynchronous events
  * are raised under ib_share_event_lock, and ->uobject changes only under that.
  * They are rare, so one lock serves all.
+ *
+ * An owner that dies may lose its event file, with what is in it, before its queues
+ * are parked. So a queue notes its events as they are raised, and tells by the count
+ * of those that were read which are left for the next owner.
  */
 #include <linux/poll.h>
 
@@ -72,12 +76,47 @@ int ib_share_export_queue(struct uverbs_attr_bundle *attrs, u16 handle_attr, u16
 	return ret;
 }
 
+/* A peer can raise an event any number of times, so each type is kept once. */
+static void note_event(struct ib_share_queue *queue, u32 type)
+{
+	int i;
+
+	lockdep_assert_held(&ib_share_event_lock);
+
+	queue->raised++;
+	for (i = 0; i < queue->nr_events && queue->events[i].type != type; i++)
+		;
+	if (i == ARRAY_SIZE(queue->events))
+		return;
+	queue->nr_events += i == queue->nr_events;
+	queue->events[i].type = type;
+	queue->events[i].number = queue->raised;
+}
+
+/* Start to count an owner's events, with those that it has yet to read. */
+static void note_pending(struct ib_share_queue *queue, struct ib_uevent_object *owner)
+{
+	struct ib_uverbs_event *event;
+
+	queue->raised = 0;
+	if (!owner->event_file)
+		return;
+
+	guard(spinlock)(&owner->event_file->ev_queue.lock);
+	queue->raised = owner->events_reported;
+	list_for_each_entry(event, &owner->event_list, obj_list)
+		note_event(queue, event->desc.async.event_type);
+}
+
 /* End the first export: @uobj becomes the owner, with a hold of its own. */
 void ib_share_commit_queue(struct ib_share_queue *queue, struct ib_uobject *uobj)
 {
 	lockdep_assert_held(&uobj->ufile->ucontext_lock);
 
-	uobj_share_set(uobj, ib_share_get(&queue->hw.share));
+	scoped_guard(spinlock_irq, &ib_share_event_lock) {
+		note_pending(queue, container_of(uobj, struct ib_uevent_object, uobject));
+		uobj_share_set(uobj, ib_share_get(&queue->hw.share));
+	}
 	queue->exported_at = start_poll_synchronize_rcu();
 }
 
@@ -108,14 +147,6 @@ void ib_share_show_queue(struct seq_file *m, struct ib_share_queue *queue)
 		   from_kuid_munged(seq_user_ns(m), queue->hw.uid));
 }
 
-/* A peer can raise an event any number of times, so each type is kept once. */
-static void note_event(struct ib_share_queue *queue, enum ib_event_type type)
-{
-	if (queue->nr_events < ARRAY_SIZE(queue->events) &&
-	    !memchr(queue->events, type, queue->nr_events))
-		queue->events[queue->nr_events++] = type;
-}
-
 /* Raise an asynchronous event on the uobject that a CQ or QP has now. */
 void ib_share_raise(struct ib_uevent_object *uevent, enum ib_event_type type)
 {
@@ -124,7 +155,7 @@ void ib_share_raise(struct ib_uevent_object *uevent, enum ib_event_type type)
 
 	share = rcu_dereference_protected(uobj_priv(uobj)->share,
 					  lockdep_is_held(&ib_share_event_lock));
-	if (share && to_share_queue(share)->parked)
+	if (share)
 		note_event(to_share_queue(share), type);
 	ib_uverbs_async_handler(uevent->event_file, uobj->user_handle, type, &uevent->event_list,
 				&uevent->events_reported);
@@ -133,18 +164,27 @@ void ib_share_raise(struct ib_uevent_object *uevent, enum ib_event_type type)
 /* The caller has just pointed the object away from @owner, to queue->nobody. */
 void ib_share_mark_parked(struct ib_share_queue *queue, struct ib_uevent_object *owner)
 {
+	u32 read = READ_ONCE(owner->events_reported);
+	int kept = 0;
+
 	lockdep_assert_held(&ib_share_event_lock);
 
 	WRITE_ONCE(queue->parked, true);
+	for (int i = 0; i < queue->nr_events; i++)
+		if ((s32)(queue->events[i].number - read) > 0)
+			queue->events[kept++] = queue->events[i];
+	queue->nr_events = kept;
 }
 
-/* The caller has just pointed the object to @owner, which gets the events that it missed. */
+/* The caller has just pointed the object to @owner, which gets the events that none read. */
 void ib_share_mark_owned(struct ib_share_queue *queue, struct ib_uevent_object *owner)
 {
+	int missed = queue->nr_events;
+
 	lockdep_assert_held(&ib_share_event_lock);
 
 	WRITE_ONCE(queue->parked, false);
-	for (int i = 0; i < queue->nr_events; i++)
-		ib_share_raise(owner, queue->events[i]);
-	queue->nr_events = 0;
+	note_pending(queue, owner);
+	for (int i = 0; i < missed; i++)
+		ib_share_raise(owner, queue->events[i].type);
 }

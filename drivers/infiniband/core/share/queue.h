@@ -18,9 +18,11 @@
  * @exported_at: The state of RCU when it was first exported
  * @parked: It has no owner. Changing this takes its CQs' mutexes too.
  * @nr_events: Entries in @events
- * @events: Each type that was raised while it was parked, oldest first
+ * @events: Each type that no owner is known to have read, oldest first, with the
+ *	value of @raised when it was last raised
+ * @raised: What the owner's events_reported will be when it has read them all
  *
- * The last three are under ib_share_event_lock.
+ * The last four are under ib_share_event_lock.
  */
 struct ib_share_queue {
 	struct ib_share_hw hw;
@@ -29,7 +31,11 @@ struct ib_share_queue {
 	unsigned long exported_at;
 	bool parked;
 	u8 nr_events;
-	u8 events[IB_SHARE_MAX_EVENTS];
+	struct {
+		u32 type;
+		u32 number;
+	} events[IB_SHARE_MAX_EVENTS];
+	u32 raised;
 };
 
 extern spinlock_t ib_share_event_lock;

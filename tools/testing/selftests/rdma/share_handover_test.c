@@ -329,6 +329,42 @@ TEST_F(handover, qp_events_go_to_the_successor)
 	EXPECT_EQ(0, park());
 }
 
+TEST_F(handover, unread_event_goes_to_each_successor_until_it_is_read)
+{
+	enum ibv_event_type type;
+
+	ASSERT_EQ(0, ends_connect());
+	ASSERT_EQ(0, raise_qp_event(&type));
+	ASSERT_EQ(0, wait_readable(t.pds[0]->context->async_fd));
+	ASSERT_EQ(0, hand_over());
+	ASSERT_TRUE(is_readable(t.pds[1]->context->async_fd));
+
+	/* The file goes first, as it may when its process is killed. */
+	ASSERT_EQ(0, close(t.pds[1]->context->async_fd));
+	ASSERT_EQ(0, hand_over());
+	ASSERT_TRUE(is_readable(t.pds[0]->context->async_fd));
+	EXPECT_EQ(0, expect_event(t.pds[0]->context, type, t.own.conn.qp));
+
+	ASSERT_EQ(0, park());
+	ASSERT_EQ(0, handover_adopt(&t.own.conn, t.pds[0], &t.fds));
+	EXPECT_FALSE(is_readable(t.pds[0]->context->async_fd));
+}
+
+TEST_F(handover, event_from_before_the_export_goes_to_the_successor)
+{
+	enum ibv_event_type type;
+
+	ASSERT_EQ(0, handover_open(&t.own.conn, t.pds[0], DEPTH));
+	ASSERT_EQ(0, conn_open(&t.peer.conn, t.peer_pd));
+	ASSERT_EQ(0, conn_pair(&t.peer.conn, &t.own.conn));
+	ASSERT_EQ(0, raise_qp_event(&type));
+	ASSERT_EQ(0, wait_readable(t.pds[0]->context->async_fd));
+	ASSERT_EQ(0, handover_export(&t.own.conn, &t.fds));
+	ASSERT_EQ(0, hand_over());
+	ASSERT_TRUE(is_readable(t.pds[1]->context->async_fd));
+	EXPECT_EQ(0, expect_event(t.pds[1]->context, type, t.own.conn.qp));
+}
+
 TEST_F(handover, qp_event_waits_for_a_successor)
 {
 	ASSERT_EQ(0, ends_connect());
