@@ -7,6 +7,7 @@
  * the export. That has nearly always passed already.
  */
 #include <linux/poll.h>
+#include <linux/sched/signal.h>
 #include <rdma/ib_user_share.h>
 
 #include "cq.h"
@@ -69,6 +70,14 @@ static void set_channel(struct ib_share_cq *cq, void *cq_context)
 	WRITE_ONCE(cq->cq->cq_context, cq_context);
 }
 
+/* Make the process of @task a user, or nobody if there is none or it has exited. */
+static void set_user(struct pid **user, struct task_struct *task)
+{
+	bool lives = task && atomic_read(&task->signal->live);
+
+	put_pid(xchg(user, lives ? get_task_pid(task, PIDTYPE_TGID) : NULL));
+}
+
 static int cq_park(struct ib_share *share, struct ib_uobject *uobj)
 {
 	struct ib_share_cq *cq = to_share_cq(share);
@@ -114,6 +123,8 @@ static int cq_adopt(struct ib_share_cq *cq, struct ib_uobject *uobj)
 
 	uobj->object = ibcq;
 	WARN_ON_ONCE(ib_destroy_cq_user(blank, NULL));
+	set_user(&cq->users[0], current);
+	set_user(&cq->users[1], NULL);
 	uobj_share_set(uobj, ib_share_get(&cq->queue.hw.share));
 
 	/* nldev must not be using the task that this lets go of. */
@@ -133,8 +144,10 @@ static int cq_export(struct ib_share *share, struct ib_uobject *uobj)
 {
 	struct ib_share_cq *cq = to_share_cq(share);
 
+	set_user(&cq->users[1], current);
 	if (!cq->cq) {
 		cq->cq = uobj->object;
+		set_user(&cq->users[0], cq->cq->res.task);
 		ib_share_commit_queue(&cq->queue, uobj);
 	}
 	return 0;
@@ -145,6 +158,8 @@ static int cq_destroy(struct ib_share *share)
 	struct ib_share_cq *cq = to_share_cq(share);
 	int ret = cq->cq ? ib_destroy_cq_user(cq->cq, NULL) : 0;
 
+	put_pid(cq->users[0]);
+	put_pid(cq->users[1]);
 	mutex_destroy(&cq->lock);
 	return ib_share_queue_destroyed(&cq->queue, "CQ", ret);
 }
@@ -157,7 +172,7 @@ static void cq_show(struct seq_file *m, struct ib_share *share)
 	ib_share_show_queue(m, &cq->queue);
 }
 
-static const struct ib_share_kind cq_ops = {
+const struct ib_share_kind ib_share_cq_ops = {
 	.destroy = cq_destroy,
 	.show = cq_show,
 	.export = cq_export,
@@ -170,7 +185,7 @@ static struct ib_share *cq_prepare(struct ib_uobject *uobj)
 	struct ib_cq *ibcq = uobj->object;
 	struct ib_share_cq *cq;
 
-	cq = ib_share_alloc_queue(sizeof(*cq), &cq_ops, NULL, uobj, &ibcq->res);
+	cq = ib_share_alloc_queue(sizeof(*cq), &ib_share_cq_ops, NULL, uobj, &ibcq->res);
 	if (IS_ERR(cq))
 		return ERR_CAST(cq);
 	cq->cqe = ibcq->cqe;
@@ -188,9 +203,10 @@ static int UVERBS_HANDLER(UVERBS_METHOD_CQ_EXPORT)(struct uverbs_attr_bundle *at
 static int UVERBS_HANDLER(UVERBS_METHOD_CQ_ADOPT)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_uobject *uobj = uverbs_attr_get_uobject(attrs, UVERBS_ATTR_CQ_ADOPT_HANDLE);
-	struct ib_share *share = ib_share_get_queue(attrs, UVERBS_ATTR_CQ_ADOPT_FD, &cq_ops);
+	struct ib_share *share;
 	int ret;
 
+	share = ib_share_get_queue(attrs, UVERBS_ATTR_CQ_ADOPT_FD, &ib_share_cq_ops);
 	if (IS_ERR(share))
 		return PTR_ERR(share);
 

@@ -13,6 +13,8 @@
  *	that uses it. That keeps @parked_uses in step with its usecnt.
  * @parked_uses: The part of that which is due to parked QPs
  * @comp_lock: Covers its cq_context, and the use of that
+ * @users: The processes that made or adopted it, and that last exported it, for as
+ *	long as they have its context open. See orphan.c.
  */
 struct ib_share_cq {
 	struct ib_share_queue queue;
@@ -21,8 +23,10 @@ struct ib_share_cq {
 	struct mutex lock; /* taken inside any lock of uverbs */
 	int parked_uses;
 	spinlock_t comp_lock; /* taken inside any lock of a driver */
+	struct pid *users[2];
 };
 
+extern const struct ib_share_kind ib_share_cq_ops;
 extern const struct uapi_definition uverbs_def_share_cq[];
 
 static inline struct ib_share_cq *to_share_cq(struct ib_share *share)

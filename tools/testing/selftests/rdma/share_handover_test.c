@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -146,6 +147,59 @@ TEST_F(handover, death_wakes_a_standby)
 
 	ASSERT_EQ(0, adopt());
 	EXPECT_EQ(0, epoll_wait(set, ready, 2, 0));
+}
+
+/* The grandchild has the context open until the last other copy of the pipe is closed. */
+static PROC_FN(fork_a_lingerer, arg, fd)
+{
+	struct ibv_cq *cq = ((struct job *)arg)->end.conn.cq;
+	struct ibv_qp_init_attr attr = { .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1, 0 },
+					 .qp_type = IBV_QPT_RC };
+	char byte;
+
+	/* A QP that is not exported would keep the CQ busy. */
+	if (!ibv_create_qp(ibv_alloc_pd(cq->context), &attr))
+		return -errno;
+	if (!fork())
+		_exit(read(*fd, &byte, 1));
+	return 0;
+}
+
+static PROC_FN(close_a_copy_of_the_context, arg, fd)
+{
+	return close(dup(((struct job *)arg)->end.conn.cq->context->cmd_fd));
+}
+
+TEST_F(handover, dead_owners_child_keeps_no_successor_waiting)
+{
+	struct job job;
+	int ends[2];
+
+	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(0, connect_child(&self->child, DEV));
+	job = new_job(DEV);
+	ASSERT_EQ(0, call(&self->child, fork_a_lingerer, &job, ends[0]));
+	ASSERT_EQ(0, call(&self->child, close_a_copy_of_the_context, &job, -1));
+	EXPECT_FALSE(raw_is_parked(t.fds.cq));
+
+	ASSERT_EQ(0, proc_kill(&self->child));
+	EXPECT_EQ(0, adopt() ?: peer_delivers(DEPTH) ?: complete(&t.own, DEPTH) ?: run_laps());
+	ASSERT_EQ(0, close(ends[1]));
+	EXPECT_LT(0, wait(NULL));
+}
+
+TEST_F(handover, child_that_exits_takes_nothing_from_the_owner)
+{
+	pid_t child;
+
+	ASSERT_EQ(0, ends_connect());
+	child = fork();
+	if (!child)
+		_exit(handover_export(&t.own.conn, &t.fds));
+	ASSERT_EQ(child, waitpid(child, NULL, 0));
+	EXPECT_FALSE(raw_is_parked(t.fds.cq));
+	EXPECT_EQ(0, run_laps());
 }
 
 static bool has_failed(void *qp)
