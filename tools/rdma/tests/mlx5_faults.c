@@ -102,6 +102,29 @@ static void revoking_can_be_tried_again_and_frees_the_index(void)
 	CHECK(!try_once(IBV_WR_RDMA_READ, heir, 0));
 }
 
+/* The adapter reuses the index, and the driver's count of variants comes round. */
+static void revoked_key_of_an_ordinary_mr_is_shut_to_the_tenant(void)
+{
+	struct ibv_mr *revoked, *heir = NULL;
+	struct shared s;
+	int grant;
+
+	/* Each MR then gets a new mkey, and none from the driver's cache. */
+	MODEL_SET(no_umr_pages, 1);
+	reload_driver();
+	s = share(new_memory(SIZE, 0), SIZE, ACCESS_RW);
+	grant = rdma_share_grant_mr(s.mr, &(struct rdma_share_range){ 0, SIZE, ACCESS_RW });
+	revoked = rdma_share_view_mr(s.other, grant, NULL, NULL, NULL);
+	CHECK(rdma_share_revoke_fd(s.mr, grant) == 1);
+	for (int i = 0; i < 1024 && (!heir || heir->rkey != revoked->rkey); i++) {
+		CHECK(!heir || !ibv_dereg_mr(heir));
+		heir = ibv_reg_mr_iova2(s.pd, s.bytes, SIZE, 0, ACCESS_RW);
+		CHECK(heir);
+	}
+	CHECK(heir->rkey == revoked->rkey && !try_once(IBV_WR_RDMA_READ, heir, 0));
+	CHECK(try_once(IBV_WR_RDMA_READ, revoked, 0) && try_once(IBV_WR_RDMA_WRITE, revoked, 0));
+}
+
 static void full_table_refuses_views_but_not_imports(void)
 {
 	struct shared s = share(new_memory(SIZE, 0), SIZE, ACCESS_RW);
@@ -148,6 +171,7 @@ int main(int argc, char **argv)
 		TAP_CASE(each_failed_command_unwinds),
 		TAP_CASE(view_that_cannot_be_destroyed_still_works),
 		TAP_CASE(revoking_can_be_tried_again_and_frees_the_index),
+		TAP_CASE(revoked_key_of_an_ordinary_mr_is_shut_to_the_tenant),
 		TAP_CASE(full_table_refuses_views_but_not_imports),
 		TAP_CASE(device_that_registers_anew_frees_all_that_was_shared),
 		{}

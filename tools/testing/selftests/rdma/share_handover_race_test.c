@@ -128,13 +128,12 @@ static int settle_resize(int resized, int fd)
 
 TEST_F(race, export_has_the_size_that_a_resize_leaves)
 {
-	if (DEV->iwarp)
-		SKIP(return, "siw cannot resize a CQ");
 	EXPECT_EQ(0, run_race((struct race){
 		.prepare = make_cq,
 		.side = { resize_cq, export_cq },
 		.settle = settle_resize,
-		.outcomes = RACE_EITHER,
+		/* siw resizes no CQ. */
+		.outcomes = DEV->iwarp ? RACE_SECOND_WON : RACE_EITHER,
 	}));
 }
 
