@@ -9,15 +9,15 @@
 #include "keeper.h"
 #include "registry.h"
 
-/* Memory goes at the second sweep after its last view, at the latest. */
+/* Nothing says when a view goes with its context, and is not deregistered. */
 #define SWEEP_NS	250000000
 /* Any user can connect. This many of another's may be yet to show the token. */
 #define MAX_STRANGERS	256
 
 enum state {
 	IDLE,
-	WAITING,	/* for a claim that overlaps msg.piece */
-	CLAIMING,	/* msg.claim */
+	WAITING,	/* for a claim of msg.piece */
+	CLAIMING,	/* msg.piece */
 };
 
 struct client {
@@ -48,7 +48,7 @@ static bool is_claimed(const struct piece *piece)
 	struct client *other;
 
 	TAILQ_FOREACH(other, &clients, link)
-		if (other->state == CLAIMING && pieces_overlap(&other->msg.claim, piece))
+		if (other->state == CLAIMING && same_piece(&other->msg.piece, piece))
 			return true;
 	return false;
 }
@@ -62,7 +62,6 @@ static void find(struct client *client)
 		client->borrowed = entry;
 		entry->borrowers++;
 		client->msg.id = entry->id;
-		client->msg.piece = entry->piece;
 		answer(client, entry->fd);
 	} else if (is_claimed(&client->msg.piece)) {
 		client->state = WAITING;
@@ -86,7 +85,7 @@ static void wake_waiters(void)
 static void settle(struct client *client)
 {
 	if (client->borrowed)
-		client->borrowed->borrowers--;
+		registry_give_back(client->borrowed);
 	client->borrowed = NULL;
 	claim_ended |= client->state == CLAIMING;
 	client->state = IDLE;
@@ -94,9 +93,6 @@ static void settle(struct client *client)
 
 static void drop(struct client *client)
 {
-	/* Had it been the wrong one, the client would have asked for the next. */
-	if (client->borrowed)
-		client->borrowed->wanted = true;
 	settle(client);
 	if (client->stranger)
 		strangers--;
@@ -246,7 +242,7 @@ void keeper_serve(const struct keeper *start)
 			summarize();
 		} else if (event.data.ptr == &timer) {
 			sweep_due = read(timer, &ticks, sizeof(ticks)) < 0;
-			registry_sweep();
+			registry_release(0);
 		} else {
 			listen_to(event.data.ptr);
 		}

@@ -1,29 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "registry.h"
 
 static TAILQ_HEAD(, entry) entries = TAILQ_HEAD_INITIALIZER(entries);
 
-static bool same_source(const struct piece *a, const struct piece *b)
+bool same_piece(const struct piece *a, const struct piece *b)
 {
-	return a->device == b->device && a->file_dev == b->file_dev && a->file_ino == b->file_ino;
-}
-
-bool pieces_overlap(const struct piece *a, const struct piece *b)
-{
-	return same_source(a, b) &&
-	       (a->offset == b->offset ||
-		(a->offset < b->offset + b->length && b->offset < a->offset + a->length));
-}
-
-static bool covers(const struct piece *outer, const struct piece *inner)
-{
-	return same_source(outer, inner) && !(inner->access & ~outer->access) &&
-	       outer->offset <= inner->offset &&
-	       outer->offset + outer->length >= inner->offset + inner->length;
+	return !memcmp(a, b, sizeof(*a));
 }
 
 struct entry *registry_add(const struct piece *piece, int fd)
@@ -33,7 +20,6 @@ struct entry *registry_add(const struct piece *piece, int fd)
 
 	if (entry) {
 		*entry = (struct entry){ .id = ++last_id, .piece = *piece, .fd = fd };
-		entry->wanted = true;
 		TAILQ_INSERT_TAIL(&entries, entry, link);
 	}
 	return entry;
@@ -44,7 +30,7 @@ struct entry *registry_find(const struct piece *piece, uint64_t after)
 	struct entry *entry;
 
 	TAILQ_FOREACH(entry, &entries, link)
-		if (entry->id > after && covers(&entry->piece, piece))
+		if (entry->id > after && same_piece(&entry->piece, piece))
 			break;
 	return entry;
 }
@@ -85,15 +71,10 @@ void registry_release(uint64_t id)
 	}
 }
 
-void registry_sweep(void)
+void registry_give_back(struct entry *entry)
 {
-	for (struct entry *entry = TAILQ_FIRST(&entries), *next; entry; entry = next) {
-		next = TAILQ_NEXT(entry, link);
-		if (entry->wanted)
-			entry->wanted = false;
-		else
-			drop_if_unused(entry);
-	}
+	entry->borrowers--;
+	drop_if_unused(entry);
 }
 
 bool registry_has_memory(void)

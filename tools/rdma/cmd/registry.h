@@ -14,7 +14,6 @@
  * @piece: What its publisher says it holds
  * @fd: The export fd
  * @borrowers: Processes that have got @fd, and may be about to make a view
- * @wanted: A view was made of it since the last sweep
  */
 struct entry {
 	TAILQ_ENTRY(entry) link;
@@ -22,7 +21,6 @@ struct entry {
 	struct piece piece;
 	int fd;
 	unsigned int borrowers;
-	bool wanted;
 };
 
 /* Takes @fd, unless it returns NULL. */
@@ -30,10 +28,10 @@ struct entry *registry_add(const struct piece *piece, int fd);
 struct entry *registry_find(const struct piece *piece, uint64_t after);
 /* Drop the entry @id, or with 0 each entry, if its memory has no view. */
 void registry_release(uint64_t id);
-/* The same for those that nobody has wanted of late. */
-void registry_sweep(void);
+/* One borrower is done. The last view may have gone meanwhile. */
+void registry_give_back(struct entry *entry);
 bool registry_has_memory(void);
 
-bool pieces_overlap(const struct piece *a, const struct piece *b);
+bool same_piece(const struct piece *a, const struct piece *b);
 
 #endif /* CMD_REGISTRY_H */

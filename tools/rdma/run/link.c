@@ -103,7 +103,7 @@ static time_t seconds(void)
 
 int link_call(const struct run *run, int sock, struct link_msg *msg, int give, int *got)
 {
-	time_t deadline = seconds() + PATIENCE_S + PATIENCE_S_PER_GIB * (msg->claim.length >> 30);
+	time_t deadline = seconds() + PATIENCE_S + PATIENCE_S_PER_GIB * (msg->piece.length >> 30);
 	struct pollfd answer = { .fd = sock, .events = POLLIN };
 
 	*got = -1;

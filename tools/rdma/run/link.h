@@ -44,9 +44,9 @@ enum link_op {
 	/* Print the summary, as the command is exiting. */
 	LINK_SUMMARY,
 	/*
-	 * Give the next fd after @id that covers @piece. An answer with no fd is a
-	 * claim: the asker is to register @claim, and whoever wants part of that
-	 * waits until it publishes or hangs up.
+	 * Give the next fd after @id that holds @piece. An answer with no fd is a
+	 * claim: the asker is to register it, and whoever wants the same waits until
+	 * it publishes or hangs up.
 	 */
 	LINK_FIND,
 	/* Keep this fd, which holds @piece. */
@@ -60,7 +60,6 @@ struct link_msg {
 	uint64_t op;
 	uint64_t id;
 	struct piece piece;
-	struct piece claim;
 };
 
 socklen_t link_address(const struct run *run, struct sockaddr_un *addr);

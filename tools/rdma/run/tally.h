@@ -43,7 +43,6 @@ enum notice {
 	NOTICE_WINDOW,
 	NOTICE_REREGISTER,
 	NOTICE_DEVX,
-	NOTICE_WIDENED,
 };
 
 struct tally_line {

@@ -136,12 +136,10 @@ static int register_memory(const struct call *call)
 	}
 
 	ret = pass_on(call);
-	/* Memory with no view left may still be using up the memlock allowance. */
+	/* The memory of a process that has just died may still be using up the memlock allowance. */
 	if (ret && errno == ENOMEM && shim_run(RUN_AUTO)) {
 		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, 0);
 		ret = pass_on(call);
-		if (ret)
-			auto_explain_memlock();
 	}
 	return ret;
 }

@@ -2,7 +2,6 @@
 /* What is mapped at an address, asked one mapping at a time. */
 #include <fcntl.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "shim.h"
 
@@ -52,7 +51,6 @@ int mapping_find(int maps, uint64_t address, struct mapping *map)
 		.shared = q.rights & VMA_SHARED,
 		.readable = q.rights & VMA_READABLE,
 		.writable = q.rights & VMA_WRITABLE,
-		.huge = q.page_size > (uint64_t)getpagesize(),
 	};
 	return 0;
 }
@@ -74,30 +72,6 @@ void mapping_extend(int maps, struct mapping *map, uint64_t end)
 		map->readable &= next.readable;
 		map->writable &= next.writable;
 	}
-}
-
-static bool as_good(const struct mapping *other, const struct mapping *map)
-{
-	return other->shared && other->readable && other->writable >= map->writable;
-}
-
-bool mapping_widen(int maps, struct mapping *map, uint64_t limit)
-{
-	struct mapping other;
-
-	while (map->end - map->start <= limit) {
-		if (!mapping_find(maps, map->end, &other) && continues(map, &other) &&
-		    as_good(&other, map)) {
-			map->end = other.end;
-		} else if (!mapping_find(maps, map->start - 1, &other) && continues(&other, map) &&
-			   as_good(&other, map)) {
-			map->start = other.start;
-			map->offset = other.offset;
-		} else {
-			return true;
-		}
-	}
-	return false;
 }
 
 /* Such a segment has the device of a memfd, and its id for an inode number. */

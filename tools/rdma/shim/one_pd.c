@@ -27,7 +27,7 @@ enum outcome one_pd_import(const struct call *call, uint32_t *pd)
 	const struct piece piece = { .device = method_device(call) };
 	const struct handover *h = shim_handover();
 	const struct run *run = shim_run(RUN_ONE_PD);
-	struct link_msg msg = {};
+	struct link_msg msg = { .op = LINK_FIND, .piece = piece };
 	scoped_link sock = -1;
 
 	if (outcome != SHARED)
@@ -42,8 +42,6 @@ enum outcome one_pd_import(const struct call *call, uint32_t *pd)
 	for (;;) {
 		scoped_fd fd = -1;
 
-		msg = (struct link_msg){ .op = LINK_FIND, .id = msg.id, .piece = piece,
-					 .claim = piece };
 		if (sock < 0 || link_call(run, sock, &msg, -1, &fd))
 			return NO_KEEPER;
 		if (fd < 0)

@@ -118,5 +118,5 @@ enum outcome register_view(struct request *req)
 	if (outcome == SHARED || !is_automatic(&map))
 		return outcome;
 	req->error = 0;
-	return auto_view(req, maps, &map);
+	return auto_view(req, &map);
 }

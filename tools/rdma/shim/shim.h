@@ -110,7 +110,6 @@ void method_destroy_pd(const struct call *call, uint32_t pd);
  * @shared: All is MAP_SHARED
  * @readable: All has PROT_READ
  * @writable: All has PROT_WRITE
- * @huge: It is hugetlb memory
  */
 struct mapping {
 	uint64_t start;
@@ -121,7 +120,6 @@ struct mapping {
 	bool shared;
 	bool readable;
 	bool writable;
-	bool huge;
 };
 
 /* Returns the @maps of the calls below, or -1. */
@@ -130,8 +128,6 @@ int mapping_open(void);
 int mapping_find(int maps, uint64_t address, struct mapping *map);
 /* Add neighbours that continue the same file, until @map reaches @end. */
 void mapping_extend(int maps, struct mapping *map, uint64_t end);
-/* Add all such neighbours that have its rights. False if that is over @limit bytes. */
-bool mapping_widen(int maps, struct mapping *map, uint64_t limit);
 bool mapping_is_system_v(int maps, const struct mapping *map);
 
 /* pools.c */
@@ -148,9 +144,7 @@ void pool_restore_file(const struct run_pool *pool);
 
 /* auto.c */
 
-enum outcome auto_view(struct request *req, int maps, const struct mapping *map);
-/* A registration has failed for want of memlock. */
-void auto_explain_memlock(void);
+enum outcome auto_view(struct request *req, const struct mapping *map);
 
 /* one_pd.c */
 

@@ -162,6 +162,7 @@ int main(int argc, char **argv)
 		{ "pages", pages_cases },
 		{ "memfd", memfd_cases },
 		{ "auto", auto_cases },
+		{ "sparse", sparse_cases },
 		{ "keeper", keeper_cases },
 		{ "one_pd", one_pd_cases },
 		{}

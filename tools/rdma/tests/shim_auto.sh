@@ -13,7 +13,7 @@ program=("$file" "$dev" siw0)
 relay auto rdma-share run --auto -v -- shim auto "${program[@]}"
 relay keeper rdma-share run --auto -v -- shim keeper "${program[@]}"
 relay "--auto --one-pd" rdma-share run --auto --one-pd -v -- shim one_pd "${program[@]}"
-check "siw0: memfd" rdma-share run --auto -v shim chunks_of_any_size "$file" siw0
+check "siw0: memfd" rdma-share run --auto -v shim chunks_are_each_pinned_once "$file" siw0
 check "--one-pd alone" rdma-share run --one-pd shim a_key_works_in_every_process "${program[@]}"
 check "--one-pd beside a PD that the program shares" \
 	rdma-share run --auto --one-pd -v shim program_can_export_its_own_mr "${program[@]}"

@@ -75,21 +75,47 @@ static void read_only_file(void)
 }
 
 /* The memory is untouched and its mapping split, and only the first has memlock. */
-static void chunks_of_any_size(void)
+static void chunks_are_each_pinned_once(void)
 {
 	char *addr = mem_map(SIZE, 0, NULL);
-	struct task tasks[] = {
-		{ .addr = addr + SIZE / 2, .length = SIZE / 8, .access = ACCESS_READ },
-		{ .addr = addr, .length = SIZE, .chunk = SIZE / 4, .access = ACCESS_RW },
-		{ .addr = addr + 1, .length = SIZE - 2, .access = ACCESS_RW, .no_memlock = true },
-	};
+	struct task first = { .addr = addr, .length = SIZE, .chunk = SIZE / 4,
+			      .access = ACCESS_RW };
+	struct task tasks[] = { first, first, first };
 
-	CHECK(!madvise(addr + SIZE / 4, SIZE / 2, MADV_DONTDUMP));
+	tasks[2].no_memlock = true;
+	CHECK(!madvise(addr + SIZE / 8, SIZE / 2, MADV_DONTDUMP));
 	wait_for_no_pins();
 	crew_register(tasks, 1);
 	crew_register(tasks + 1, 2);
 	CHECK(usage_pins() == PAGES);
 	crew_check(tasks, 2);
+}
+
+static void part_does_not_keep_the_whole(void)
+{
+	char *addr = new_memory(SIZE);
+	struct task part = { .addr = addr + PAGE + 1, .length = PAGE - 2, .access = ACCESS_RW };
+	struct ibv_mr *whole;
+
+	wait_for_no_pins();
+	whole = ibv_reg_mr(new_pd(device), addr, SIZE, ACCESS_RW);
+	crew_register(&part, 1);
+	CHECK(whole && !ibv_dereg_mr(whole) && usage_pins() == 1);
+	crew_check(&part, 1);
+}
+
+/* fdinfo shows a view's parent. */
+static void parent_has_no_other_byte_or_right(void)
+{
+	struct ibv_pd *writer = new_pd(device), *reader = new_pd(device);
+	char *addr = new_memory(SIZE), name[64], info[4096];
+
+	CHECK(ibv_reg_mr(writer, addr + 1, 100, ACCESS_RW));
+	CHECK(ibv_reg_mr(reader, addr + 1, 100, ACCESS_READ));
+	sprintf(name, "/proc/self/fdinfo/%d", writer->context->cmd_fd);
+	CHECK(!file_read(name, info, sizeof(info)) && strstr(info, " length=100 access=0x7 "));
+	sprintf(name, "/proc/self/fdinfo/%d", reader->context->cmd_fd);
+	CHECK(!file_read(name, info, sizeof(info)) && strstr(info, " length=100 access=0x4 "));
 }
 
 static void pinned_once_per_device(void)
@@ -148,13 +174,6 @@ static void deregistering_returns_the_allowance(void)
 	CHECK(!drop_privileges(4101, SIZE));
 	CHECK(!ibv_dereg_mr(ibv_reg_mr(pd, new_memory(SIZE), SIZE, ACCESS_RW)));
 	CHECK(!usage_vm_pin(getpid()));
-
-	/* The whole of these stays for a moment, but gives way. */
-	for (int i = 0; i < 2; i++) {
-		struct ibv_mr *mr = ibv_reg_mr(pd, new_memory(SIZE), PAGE, ACCESS_RW);
-
-		CHECK(mr && !ibv_dereg_mr(mr) && !strstr(said(), "passed on"));
-	}
 	CHECK(ibv_reg_mr(pd, own, SIZE, ACCESS_RW));
 }
 
@@ -172,31 +191,20 @@ static void replaced_page_is_registered_again(void)
 	crew_check(later, 2);
 }
 
-static void discarded_memory_does_not_pile_up(void)
+static void last_deregistration_unpins_at_once(void)
 {
 	struct ibv_pd *pd = new_pd(device);
 	char *addr = new_memory(SIZE);
-	long first = 0;
 
 	wait_for_no_pins();
-	for (int round = 0; round < 40; round++) {
-		CHECK(!ibv_dereg_mr(ibv_reg_mr(pd, addr, SIZE / 4, ACCESS_RW)));
-		CHECK(!madvise(addr, PAGE, MADV_REMOVE));
-		first = first ?: usage_pins();
-		usleep(50000);
+	for (size_t length = PAGE; length <= SIZE; length *= 2) {
+		struct ibv_mr *first = ibv_reg_mr(pd, addr, length, ACCESS_RW);
+		struct ibv_mr *second = ibv_reg_mr(pd, addr, length, ACCESS_RW);
+
+		CHECK(first && second && !ibv_dereg_mr(first));
+		CHECK(usage_pins() == (long)(length / PAGE));
+		CHECK(!ibv_dereg_mr(second) && !usage_pins());
 	}
-	/* No more than those of the last second */
-	CHECK(first == PAGES && usage_pins() <= 20 * PAGES);
-}
-
-static void allowance_that_a_whole_mapping_took_is_explained(void)
-{
-	struct ibv_pd *pd = new_pd(device);
-
-	wait_for_no_pins();
-	CHECK(!drop_privileges(4101, SIZE) && ibv_reg_mr(pd, new_memory(SIZE), PAGE, ACCESS_RW));
-	CHECK_ERRNO(ibv_reg_mr(pd, malloc(1), 1, ACCESS_RW), ENOMEM);
-	CHECK(strstr(said(), "--auto has pinned whole mappings"));
 }
 
 static void private_memory_is_untouched(void)
@@ -227,15 +235,16 @@ const struct tap_case auto_cases[] = {
 	TAP_CASE(system_v),
 	TAP_CASE(shared_anonymous),
 	TAP_CASE(read_only_file),
-	TAP_CASE(chunks_of_any_size),
+	TAP_CASE(chunks_are_each_pinned_once),
+	TAP_CASE(part_does_not_keep_the_whole),
+	TAP_CASE(parent_has_no_other_byte_or_right),
 	TAP_CASE(pinned_once_per_device),
 	TAP_CASE(sparse_mapping_stays_sparse),
 	TAP_CASE(mapping_that_is_longer_than_its_file),
 	TAP_CASE(allowance_for_the_request_is_enough),
 	TAP_CASE(deregistering_returns_the_allowance),
 	TAP_CASE(replaced_page_is_registered_again),
-	TAP_CASE(discarded_memory_does_not_pile_up),
-	TAP_CASE(allowance_that_a_whole_mapping_took_is_explained),
+	TAP_CASE(last_deregistration_unpins_at_once),
 	TAP_CASE(private_memory_is_untouched),
 	TAP_CASE(program_can_export_its_own_mr),
 	{}

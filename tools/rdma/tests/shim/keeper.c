@@ -40,8 +40,7 @@ static void others_wait_for_the_first_until_it_dies(void)
 		(struct task){ .addr = mem_map(SIZE, 0, &fd), .length = SIZE, .access = ACCESS_RW };
 	tasks[1] = tasks[0];
 	CHECK(!fstat(fd, &file) && !fstat(ibv_open_device(device)->cmd_fd, &dev));
-	msg.piece = (struct piece){ dev.st_rdev, file.st_dev, file.st_ino, 0, PAGE, 0 };
-	msg.claim = msg.piece;
+	msg.piece = (struct piece){ dev.st_rdev, file.st_dev, file.st_ino, 0, SIZE, ACCESS_RW };
 	sock = link_connect(this_run());
 	CHECK(!link_call(this_run(), sock, &msg, -1, &fd) && fd < 0);
 

@@ -37,6 +37,6 @@ void expect_passed_on(struct ibv_pd *pd, void *addr, size_t length,
 
 extern const struct tap_case shared_cases[], passed_on_cases[], slice_cases[];
 extern const struct tap_case pages_cases[], memfd_cases[];
-extern const struct tap_case auto_cases[], keeper_cases[], one_pd_cases[];
+extern const struct tap_case auto_cases[], sparse_cases[], keeper_cases[], one_pd_cases[];
 
 #endif /* TESTS_SHIM_PROGRAM_H */
