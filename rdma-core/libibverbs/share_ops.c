@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Sharing PDs and MRs between contexts.
+ * Sharing, for a provider that keeps nothing of its own in a PD or an MR, and
+ * releases them with free().
  */
 
 #include <config.h>
 
 #include <stdlib.h>
 
-#include "rxe.h"
+#include <infiniband/driver.h>
 
-static struct ibv_pd *rxe_alloc_shareable_pd(struct ibv_context *context)
+static struct ibv_pd *alloc_shareable_pd(struct ibv_context *context)
 {
 	struct ibv_pd *pd;
 
@@ -25,7 +26,7 @@ static struct ibv_pd *rxe_alloc_shareable_pd(struct ibv_context *context)
 	return pd;
 }
 
-static struct ibv_pd *rxe_import_pd_fd(struct ibv_context *context, int fd)
+static struct ibv_pd *import_pd_fd(struct ibv_context *context, int fd)
 {
 	struct ibv_pd *pd;
 
@@ -41,8 +42,8 @@ static struct ibv_pd *rxe_import_pd_fd(struct ibv_context *context, int fd)
 	return pd;
 }
 
-static struct ibv_mr *rxe_import_mr_fd(struct ibv_pd *pd, int fd,
-				       struct ibv_shared_mr_info *info)
+static struct ibv_mr *import_mr_fd(struct ibv_pd *pd, int fd,
+				   struct ibv_shared_mr_info *info)
 {
 	struct verbs_mr *vmr;
 
@@ -58,9 +59,9 @@ static struct ibv_mr *rxe_import_mr_fd(struct ibv_pd *pd, int fd,
 	return &vmr->ibv_mr;
 }
 
-static struct ibv_mr *rxe_reg_mr_view(struct ibv_pd *pd, int fd,
-				      const struct ibv_mr_view_attr *attr,
-				      struct ibv_shared_mr_info *info)
+static struct ibv_mr *reg_mr_view(struct ibv_pd *pd, int fd,
+				  const struct ibv_mr_view_attr *attr,
+				  struct ibv_shared_mr_info *info)
 {
 	struct verbs_mr *vmr;
 
@@ -76,14 +77,14 @@ static struct ibv_mr *rxe_reg_mr_view(struct ibv_pd *pd, int fd,
 	return &vmr->ibv_mr;
 }
 
-const struct verbs_context_ops rxe_share_ops = {
-	.alloc_shareable_pd = rxe_alloc_shareable_pd,
+const struct verbs_context_ops verbs_plain_share_ops = {
+	.alloc_shareable_pd = alloc_shareable_pd,
 	.export_mr = ibv_cmd_export_mr,
 	.export_pd = ibv_cmd_export_pd,
 	.grant_mr = ibv_cmd_grant_mr,
-	.import_mr_fd = rxe_import_mr_fd,
-	.import_pd_fd = rxe_import_pd_fd,
+	.import_mr_fd = import_mr_fd,
+	.import_pd_fd = import_pd_fd,
 	.query_share_caps = ibv_cmd_query_share_caps,
-	.reg_mr_view = rxe_reg_mr_view,
+	.reg_mr_view = reg_mr_view,
 	.revoke_grants = ibv_cmd_revoke_grants,
 };
