@@ -73,17 +73,3 @@ void mapping_extend(int maps, struct mapping *map, uint64_t end)
 		map->writable &= next.writable;
 	}
 }
-
-/* Such a segment has the device of a memfd, and its id for an inode number. */
-bool mapping_is_system_v(int maps, const struct mapping *map)
-{
-	char name[sizeof("/SYSV00000000 (deleted)")] = "";
-	struct vma_query q = {
-		.size = sizeof(q),
-		.address = map->start,
-		.name_size = sizeof(name),
-		.name = (uintptr_t)name,
-	};
-
-	return !shim_next_ioctl(maps, VMA_QUERY, &q) && !strncmp(name, "/SYSV", strlen("/SYSV"));
-}

@@ -109,6 +109,12 @@ void method_destroy_pd(const struct call *call, uint32_t pd)
 		pd);
 }
 
+void method_destroy_mr(const struct call *call, uint32_t mr)
+{
+	destroy(call, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, UVERBS_ATTR_DESTROY_MR_HANDLE,
+		mr);
+}
+
 int method_export_memory(const struct call *call, const struct ib_uverbs_reg_mr *cmd)
 {
 	const uint64_t command = IB_USER_VERBS_CMD_REG_MR;
@@ -135,8 +141,7 @@ int method_export_memory(const struct call *call, const struct ib_uverbs_reg_mr 
 	uverbs_req_handle(&req, UVERBS_ATTR_MR_EXPORT_HANDLE, resp.mr_handle);
 	uverbs_req_out(&req, UVERBS_ATTR_MR_EXPORT_RESP_FD, &fd, sizeof(fd));
 	ret = invoke(&req, call);
-	destroy(call, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, UVERBS_ATTR_DESTROY_MR_HANDLE,
-		resp.mr_handle);
+	method_destroy_mr(call, resp.mr_handle);
 	return ret ?: fd;
 }
 

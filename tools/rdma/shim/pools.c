@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The named pools that the run has joined. */
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "../pool/fd.h"
@@ -26,12 +28,6 @@ static bool ask_server(const struct run_pool *pool, struct pool_offer *offer)
 		return true;
 	pool_offer_close(offer);
 	return false;
-}
-
-bool pool_is_mapped(const struct run_pool *pool, int maps, const struct mapping *map)
-{
-	return map->file_dev == pool->file_dev && map->file_ino == pool->file_ino &&
-	       !mapping_is_system_v(maps, map);
 }
 
 static bool is_within(const struct request *req, uint64_t offset, uint64_t start, uint64_t length)
@@ -117,6 +113,77 @@ static bool is_pool_file(const struct run_pool *pool, int fd)
 	struct stat st;
 
 	return !fstat(fd, &st) && st.st_dev == pool->file_dev && st.st_ino == pool->file_ino;
+}
+
+/* Whether @address maps the pool's page for @offset in its file, by a view that is not kept. */
+static enum outcome probe(const struct request *req, const struct run_pool *pool,
+			  uint64_t address, uint64_t offset)
+{
+	struct request byte = {
+		.call = req->call,
+		.pd = req->pd,
+		.address = address,
+		.length = 1,
+		.iova = address,
+	};
+	enum outcome outcome = pool_view(&byte, pool, offset);
+
+	if (outcome == SHARED)
+		method_destroy_mr(&byte.call, byte.mr.mr_handle);
+	return outcome;
+}
+
+/* Probes the byte of the pool that is nearest to the request, and sets @offset to that. */
+static enum outcome probe_mapping(const struct request *req, const struct run_pool *pool,
+				  const struct mapping *map, uint64_t *offset)
+{
+	*offset = map->offset + (MAX(req->address, map->start) - map->start);
+	*offset = MAX(MIN(*offset, pool->offset + pool->length - 1), pool->offset);
+	if (!map->shared || *offset - map->offset >= map->end - map->start)
+		return LEAVES_POOL;
+	return probe(req, pool, map->start + (*offset - map->offset), *offset);
+}
+
+/*
+ * Numbers prove nothing. A System V segment can have those of a memfd, and the pool's
+ * file has others if it is mapped through overlayfs.
+ */
+static bool has_numbers_of(const struct mapping *map, const struct run_pool *pool)
+{
+	return map->file_dev == pool->file_dev && map->file_ino == pool->file_ino;
+}
+
+bool pool_may_be_mapped(const struct request *req, const struct run_pool *pool,
+			const struct mapping *map)
+{
+	uint64_t offset;
+
+	return has_numbers_of(map, pool) || probe_mapping(req, pool, map, &offset) == SHARED;
+}
+
+/* If the pool's own file still has the page that @map lacks, then none was discarded. */
+bool pool_is_mimicked(const struct request *req, const struct run_pool *pool,
+		      const struct mapping *map)
+{
+	uint64_t offset, skip;
+	scoped_fd file = -1;
+	struct stat st;
+	bool intact;
+	void *own;
+
+	if (!has_numbers_of(map, pool) || probe_mapping(req, pool, map, &offset) != PAGES_DISCARDED)
+		return false;
+	file = ask_keeper(pool, LINK_POOL_FILE);
+	if (fstat(file, &st))
+		return false;
+	/* On hugetlbfs a block is a huge page, and only whole ones can be mapped. */
+	skip = offset % st.st_blksize;
+	own = mmap(NULL, st.st_blksize, PROT_READ, MAP_SHARED | MAP_NORESERVE, file, offset - skip);
+	if (own == MAP_FAILED)
+		return false;
+	intact = probe(req, pool, (uintptr_t)own + skip, offset) == SHARED;
+	munmap(own, st.st_blksize);
+	return intact;
 }
 
 void pool_restore_file(const struct run_pool *pool)

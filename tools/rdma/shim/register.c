@@ -3,12 +3,13 @@
 #include "../pool/fd.h"
 #include "shim.h"
 
-static bool maps_a_pool(int maps, const struct mapping *map)
+static bool any_pool(typeof(pool_may_be_mapped) *test, const struct request *req,
+		     const struct mapping *map)
 {
 	const struct handover *h = shim_handover();
 
 	for (unsigned int i = 0; i < h->nr_pools; i++)
-		if (pool_is_mapped(&h->pools[i], maps, map))
+		if (test(req, &h->pools[i], map))
 			return true;
 	return false;
 }
@@ -22,10 +23,10 @@ static bool is_automatic(const struct mapping *map)
  * A range that starts in other memory cannot be shared. What else is in it changes
  * only the reason, so the time to look is spent only for --strict and --verbose.
  */
-static bool touches_shareable(int maps, struct mapping map, uint64_t end)
+static bool touches_shareable(const struct request *req, int maps, struct mapping map, uint64_t end)
 {
 	while (map.start < end) {
-		if (is_automatic(&map) || maps_a_pool(maps, &map))
+		if (is_automatic(&map) || any_pool(pool_may_be_mapped, req, &map))
 			return true;
 		if (map.end >= end || !shim_run(RUN_STRICT | RUN_VERBOSE) ||
 		    mapping_find(maps, map.end, &map))
@@ -56,7 +57,7 @@ static enum outcome obstacle(const struct request *req, const struct mapping *ma
 }
 
 /* Several pools may offer parts of one file, each on several devices. */
-static enum outcome view_of_a_pool(struct request *req, int maps, const struct mapping *map,
+static enum outcome view_of_a_pool(struct request *req, const struct mapping *map,
 				   enum outcome gravest)
 {
 	uint64_t offset = map->offset + (req->address - map->start);
@@ -66,7 +67,7 @@ static enum outcome view_of_a_pool(struct request *req, int maps, const struct m
 	for (unsigned int i = h->nr_pools; i--;) {
 		enum outcome next;
 
-		if (!pool_is_mapped(&h->pools[i], maps, map))
+		if (!pool_may_be_mapped(req, &h->pools[i], map))
 			continue;
 		next = pool_view(req, &h->pools[i], offset);
 		if (next == SHARED)
@@ -77,7 +78,7 @@ static enum outcome view_of_a_pool(struct request *req, int maps, const struct m
 
 	/* The pool may have grown, or its device been reset. One who is revoked stays so. */
 	for (unsigned int i = h->nr_pools; req->error != EKEYREVOKED && i--;) {
-		if (!strcmp(asked, h->pools[i].name) || !pool_is_mapped(&h->pools[i], maps, map))
+		if (!strcmp(asked, h->pools[i].name) || !pool_may_be_mapped(req, &h->pools[i], map))
 			continue;
 		asked = h->pools[i].name;
 		if (pool_view_newest(req, &h->pools[i], offset))
@@ -106,17 +107,19 @@ enum outcome register_view(struct request *req)
 		req->error = errno;
 		return NO_PROC;
 	}
-	if (!touches_shareable(maps, map, end))
+	if (!touches_shareable(req, maps, map, end))
 		return other;
 
 	mapping_extend(maps, &map, end);
 	outcome = obstacle(req, &map, end);
-	if (outcome != SHARED)
-		return outcome;
-
-	outcome = view_of_a_pool(req, maps, &map, other);
-	if (outcome == SHARED || !is_automatic(&map))
-		return outcome;
-	req->error = 0;
-	return auto_view(req, &map);
+	if (outcome == SHARED) {
+		outcome = view_of_a_pool(req, &map, other);
+		if (outcome == SHARED)
+			return SHARED;
+		if (is_automatic(&map)) {
+			req->error = 0;
+			return auto_view(req, &map);
+		}
+	}
+	return !is_automatic(&map) && any_pool(pool_is_mimicked, req, &map) ? other : outcome;
 }

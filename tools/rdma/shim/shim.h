@@ -95,8 +95,9 @@ int method_query_pdn(const struct call *call, uint32_t pd, uint32_t *pdn);
 int method_export_memory(const struct call *call, const struct ib_uverbs_reg_mr *cmd);
 /* Sets req->mr, and returns an errno. @offset counts from the start of what @fd offers. */
 int method_view(struct request *req, int fd, uint64_t offset);
-/* Keeps errno. */
+/* These keep errno. */
 void method_destroy_pd(const struct call *call, uint32_t pd);
+void method_destroy_mr(const struct call *call, uint32_t mr);
 
 /* mapping.c */
 
@@ -128,11 +129,15 @@ int mapping_open(void);
 int mapping_find(int maps, uint64_t address, struct mapping *map);
 /* Add neighbours that continue the same file, until @map reaches @end. */
 void mapping_extend(int maps, struct mapping *map, uint64_t end);
-bool mapping_is_system_v(int maps, const struct mapping *map);
 
 /* pools.c */
 
-bool pool_is_mapped(const struct run_pool *pool, int maps, const struct mapping *map);
+/* Whether @map is worth trying against the pool */
+bool pool_may_be_mapped(const struct request *req, const struct run_pool *pool,
+			const struct mapping *map);
+/* True if @map only has the device and inode numbers of the pool's file. */
+bool pool_is_mimicked(const struct request *req, const struct run_pool *pool,
+		      const struct mapping *map);
 /* @offset is where in the file the request starts. */
 enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_t offset);
 /* The same, from what the pool's server offers now. Returns whether a view was made. */

@@ -145,6 +145,31 @@ overwritten_by_an_earlier_run()
 		run copied --strict -- shim sees_the_new_page "$file" "$dev" siw0 strict
 }
 
+# The segment goes with the process that has it attached.
+served_segment()
+{
+	start perl -MIPC::SysV=IPC_PRIVATE,IPC_RMID,shmat -e '$| = 1;
+		$id = shmget IPC_PRIVATE, 256 << 10, 0600; $at = unpack "Q", shmat $id, undef, 0;
+		shmctl $id, IPC_RMID, 0; printf "%d %x-%x\n", $id, $at, $at + (256 << 10); sleep' || return
+	set -- "${line% *}" "/proc/$pid/map_files/${line#* }"
+	serve segment --device "$dev" --file "$2" &&
+		run --strict segment -- shim served_segment "$1" "$dev"
+}
+
+file_through_an_overlay()
+{
+	local dir=$tmp/overlay status=0
+
+	mkdir -p "$dir"/{lower,upper,work,top} && serve_file overlaid "$dev" $size &&
+		ln "$file" "$dir/upper/file" &&
+		mount -t overlay -o "lowerdir=$dir/lower,upperdir=$dir/upper,workdir=$dir/work" \
+			overlay "$dir/top" || return
+	run overlaid -- shim whole_pool "$dir/top/file" "$dev" || status=$?
+	umount "$dir/top" && return $status
+}
+
+check "a System V segment that is served through map_files" served_segment
+check "the pool's file under the numbers of an overlay" file_through_an_overlay
 check "a segment whose id is the pool's inode number" run --strict b -- sh -c \
 	'exec shim system_v_segment "$RDMA_SHARE_FILE" "$0"' "$dev"
 check "a hole that another program of the run punched" punched_by_another

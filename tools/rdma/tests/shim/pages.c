@@ -20,6 +20,21 @@ static void system_v_segment(void)
 	} while (id >= 0 && (ino_t)id < st.st_ino);
 	CHECK((ino_t)id == st.st_ino);
 	expect_passed_on(new_pd(device), shmat(id, NULL, 0), SIZE, ACCESS_RW, "not pool memory");
+	expect_passed_on(new_pd(device), shmat(id, NULL, 0), SIZE, ACCESS_RW | IBV_ACCESS_MW_BIND,
+			 "not pool memory");
+}
+
+/* FILE is the segment's id, and the run is strict. */
+static void served_segment(void)
+{
+	char *addr = shmat(atoi(path), NULL, 0);
+	struct ibv_pd *pd = new_pd(device);
+
+	strict = true;
+	expect_shared(pd, addr, SIZE, ACCESS_RW);
+	expect_passed_on(pd, addr, SIZE, ACCESS_RW | IBV_ACCESS_MW_BIND, "access flag");
+	CHECK(!madvise(addr, PAGE, MADV_REMOVE));
+	expect_passed_on(pd, addr, SIZE, ACCESS_RW, "discarded");
 }
 
 /* With the hole filled, nothing about the file shows what happened. */
@@ -62,5 +77,6 @@ const struct tap_case pages_cases[] = {
 
 const struct tap_case memfd_cases[] = {
 	TAP_CASE(system_v_segment),
+	TAP_CASE(served_segment),
 	{}
 };
