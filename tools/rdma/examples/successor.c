@@ -76,7 +76,10 @@ static void post_receives(struct ibv_qp *qp)
 	}
 }
 
-/* A fence is an empty WRITE, of which the client sees nothing. */
+/*
+ * A fence is an empty WRITE, of which the client sees nothing. Without its flag, siw
+ * would complete it ahead of any READ that a worker had posted.
+ */
 static void post_send(struct ibv_qp *qp, int kind, uint64_t n)
 {
 	struct ibv_sge sge = { (uintptr_t)&state->out[n % SLOTS], sizeof(uint64_t), lkey };
@@ -85,6 +88,7 @@ static void post_send(struct ibv_qp *qp, int kind, uint64_t n)
 		.sg_list = &sge,
 		.num_sge = kind == ECHO,
 		.opcode = kind == ECHO ? IBV_WR_SEND : IBV_WR_RDMA_WRITE,
+		.send_flags = kind == FENCE ? IBV_SEND_FENCE : 0,
 	};
 
 	errno = ibv_post_send(qp, &wr, &bad);
