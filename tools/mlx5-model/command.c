@@ -2,7 +2,6 @@
 /* The command queue: mailboxes in, an answer and an event out. */
 #include <err.h>
 
-#include "mkey.h"
 #include "qp.h"
 
 #define SLOTS 32

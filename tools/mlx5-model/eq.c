@@ -50,7 +50,7 @@ void eq_arm(uint32_t eqn, uint32_t consumed)
 		return;
 	eq->armed = consumed == (eq->produced & 0xffffff);
 	if (!eq->armed)
-		pci_raise(eq->vector);
+		msix_raise(eq->vector);
 }
 
 void eq_post(struct eq *eq, enum event type, unsigned int word, uint32_t value)
@@ -63,7 +63,7 @@ void eq_post(struct eq *eq, enum event type, unsigned int word, uint32_t value)
 	eqe->data[word] = htobe32(value);
 	__atomic_store_n(&eqe->owner, eq->produced++ >> eq->log_size & 1, __ATOMIC_RELEASE);
 	if (eq->armed)
-		pci_raise(eq->vector);
+		msix_raise(eq->vector);
 	eq->armed = false;
 }
 

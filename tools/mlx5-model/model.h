@@ -9,6 +9,9 @@
  * Commands are laid out by the kernel's mlx5_ifc.h, and queue entries by
  * libmlx5's mlx5dv.h. A check that neither those nor the driver spell out is
  * marked "Assumed".
+ *
+ * This header, mkey.h and qp.h list the files in order: each calls only
+ * those before it.
  */
 #ifndef MODEL_H
 #define MODEL_H
@@ -44,11 +47,12 @@ typedef uint8_t u8;
 #define LOG_MKEYS 20
 #define MAX_INDIRECTION 4
 
-/* main.c */
+/* base.c */
 
 extern struct control control;
+extern pid_t qemu;
 
-/* Ends the model, and with it the guest. */
+/* Ends the model, and @qemu, which would go on without its device. */
 __attribute__((noreturn, format(printf, 1, 2))) void fatal(const char *format, ...);
 /* Zeroed memory. The model ends if there is none. */
 void *zalloc(size_t size);
@@ -56,24 +60,35 @@ uint64_t now_ms(void);
 
 /* qemu.c: the only file that knows how the model is hosted */
 
+/* What the guest can do to a PCI function */
+struct function {
+	uint32_t (*config_read)(unsigned int offset, unsigned int size);
+	void (*config_write)(unsigned int offset, unsigned int size, uint32_t value);
+	uint64_t (*memory_read)(uint64_t address, unsigned int size);
+	void (*memory_write)(uint64_t address, unsigned int size, uint64_t value);
+};
+
 /* Becomes QEMU with the model as a device, and returns its pid in a child. */
 pid_t qemu_start(char **argv);
 /* Serves one access by the guest, or waits that long. False once QEMU has gone. */
-bool qemu_serve(int timeout_ms);
+bool qemu_serve(const struct function *pci, int timeout_ms);
 /* The model ends if the bytes are not in the guest's memory. */
 void *guest_memory(uint64_t address, uint64_t length);
 void guest_interrupt(uint64_t address, uint32_t data);
 
-/* pci.c */
+/* msix.c */
 
-void pci_init(void);
-uint32_t pci_config_read(unsigned int offset, unsigned int size);
-void pci_config_write(unsigned int offset, unsigned int size, uint32_t value);
-uint64_t pci_memory_read(uint64_t address, unsigned int size);
-void pci_memory_write(uint64_t address, unsigned int size, uint64_t value);
-void pci_raise(unsigned int vector);
+extern struct vector {
+	uint64_t address;
+	uint32_t data;
+	uint32_t masked;
+} msix_table[MSIX_VECTORS];
 
-/* command.c */
+/* Delivers what is pending, after a change to the table or to the function's flags. */
+void msix_update(bool enable);
+void msix_raise(unsigned int vector);
+
+/* object.c */
 
 enum status {
 	STATUS_OK,
@@ -100,12 +115,6 @@ struct command {
 	uint16_t op_mod;
 	uint16_t uid;
 };
-
-void command_doorbell(uint64_t queue, uint32_t slots);
-/* Each timer returns whether anything is still waiting for it. */
-bool command_timer(void);
-
-/* object.c */
 
 enum kind {
 	KIND_UCTX,

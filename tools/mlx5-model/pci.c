@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The PCI function: its configuration space, its registers and MSI-X. */
+/* The PCI function: its configuration space and its registers. */
 #include <linux/pci_regs.h>
 
 #include "qp.h"
@@ -32,13 +32,6 @@
 static uint8_t config[PCI_CFG_SPACE_SIZE], writable[PCI_CFG_SPACE_SIZE];
 static uint32_t queue_high, queue_low, health;
 
-static struct {
-	uint64_t address;
-	uint32_t data;
-	uint32_t masked;
-} vectors[MSIX_VECTORS];
-static uint32_t pending;
-
 static void define(unsigned int offset, unsigned int size, uint32_t value, uint32_t mask)
 {
 	memcpy(config + offset, &value, size);
@@ -65,7 +58,7 @@ void pci_init(void)
 	define(MSIX_CAP + PCI_MSIX_PBA, 4, MSIX_PENDING, 0);
 }
 
-uint32_t pci_config_read(unsigned int offset, unsigned int size)
+static uint32_t pci_config_read(unsigned int offset, unsigned int size)
 {
 	uint32_t value = 0;
 
@@ -78,23 +71,10 @@ static void deliver_pending(void)
 {
 	uint32_t flags = pci_config_read(MSIX_CAP + PCI_MSIX_FLAGS, 2);
 
-	if (!(flags & PCI_MSIX_FLAGS_ENABLE) || (flags & PCI_MSIX_FLAGS_MASKALL))
-		return;
-	for (int i = 0; i < MSIX_VECTORS; i++) {
-		if (!(pending & BIT(i)) || (vectors[i].masked & PCI_MSIX_ENTRY_CTRL_MASKBIT))
-			continue;
-		pending &= ~BIT(i);
-		guest_interrupt(vectors[i].address, vectors[i].data);
-	}
+	msix_update((flags & PCI_MSIX_FLAGS_ENABLE) && !(flags & PCI_MSIX_FLAGS_MASKALL));
 }
 
-void pci_raise(unsigned int vector)
-{
-	pending |= BIT(vector);
-	deliver_pending();
-}
-
-void pci_config_write(unsigned int offset, unsigned int size, uint32_t value)
+static void pci_config_write(unsigned int offset, unsigned int size, uint32_t value)
 {
 	for (; size && offset < sizeof(config); size--, offset++, value >>= 8)
 		config[offset] = (config[offset] & ~writable[offset]) | (value & writable[offset]);
@@ -114,10 +94,10 @@ static void *plain_memory(uint64_t address, unsigned int size)
 	if (offset <= sizeof(control) - size)
 		return (char *)&control + offset;
 	offset = bar_offset(0, address) - MSIX_TABLE;
-	return offset <= sizeof(vectors) - size ? (char *)vectors + offset : NULL;
+	return offset <= sizeof(msix_table) - size ? (char *)msix_table + offset : NULL;
 }
 
-uint64_t pci_memory_read(uint64_t address, unsigned int size)
+static uint64_t pci_memory_read(uint64_t address, unsigned int size)
 {
 	void *bytes = plain_memory(address, size);
 	uint64_t value = 0;
@@ -160,7 +140,7 @@ static void write_register(uint64_t offset, uint32_t value)
 		qp_doorbell(uar, value >> 8);
 }
 
-void pci_memory_write(uint64_t address, unsigned int size, uint64_t value)
+static void pci_memory_write(uint64_t address, unsigned int size, uint64_t value)
 {
 	void *bytes = plain_memory(address, size);
 
@@ -172,3 +152,7 @@ void pci_memory_write(uint64_t address, unsigned int size, uint64_t value)
 	for (unsigned int done = 0; done + 4 <= size; done += 4, value >>= 32)
 		write_register(bar_offset(0, address) + done, be32toh(value));
 }
+
+const struct function pci_function = {
+	pci_config_read, pci_config_write, pci_memory_read, pci_memory_write
+};

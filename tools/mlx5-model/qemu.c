@@ -141,25 +141,25 @@ static void reply(uint64_t value)
 	send(proxy, &message, sizeof(message), 0);
 }
 
-static void dispatch(int command, const union proxy_body *body)
+static void dispatch(const struct function *pci, int command, const union proxy_body *body)
 {
 	switch (command) {
 	case PROXY_CONFIG_READ:
-		return reply(pci_config_read(body->config.offset, body->config.size));
+		return reply(pci->config_read(body->config.offset, body->config.size));
 	case PROXY_BAR_READ:
-		return reply(pci_memory_read(body->bar.address, body->bar.size));
+		return reply(pci->memory_read(body->bar.address, body->bar.size));
 	case PROXY_CONFIG_WRITE:
-		pci_config_write(body->config.offset, body->config.size, body->config.value);
+		pci->config_write(body->config.offset, body->config.size, body->config.value);
 		return reply(0);
 	case PROXY_BAR_WRITE:
-		pci_memory_write(body->bar.address, body->bar.size, body->bar.value);
+		pci->memory_write(body->bar.address, body->bar.size, body->bar.value);
 		return reply(0);
 	case PROXY_RESET:
 		return reply(0);
 	}
 }
 
-static bool serve_proxy(void)
+static bool serve_proxy(const struct function *pci)
 {
 	union {
 		struct cmsghdr header;
@@ -189,13 +189,13 @@ static bool serve_proxy(void)
 	if (header.command == PROXY_MEMORY_MAP)
 		map_memory(&body, fds, count);
 	else
-		dispatch(header.command, &body);
+		dispatch(pci, header.command, &body);
 	while (count)
 		close(fds[--count]);
 	return true;
 }
 
-bool qemu_serve(int timeout_ms)
+bool qemu_serve(const struct function *pci, int timeout_ms)
 {
 	struct pollfd fds[] = { { proxy, POLLIN, 0 }, { qtest, POLLIN, 0 } };
 	char answers[4096];
@@ -203,5 +203,5 @@ bool qemu_serve(int timeout_ms)
 	poll(fds, ARRAY_SIZE(fds), timeout_ms);
 	if (fds[1].revents && read(qtest, answers, sizeof(answers)) <= 0)
 		return false;
-	return !fds[0].revents || serve_proxy();
+	return !fds[0].revents || serve_proxy(pci);
 }

@@ -76,13 +76,6 @@ enum status qp_create(struct command *cmd)
 	return STATUS_OK;
 }
 
-void qp_fail(struct qp *qp)
-{
-	if (QP(qp, state) != MLX5_QPC_STATE_ERR && qp->srq)
-		eq_report(EVENT_LAST_SRQ_ENTRY, EVENT_QUEUE_WORD, qp->actor.qpn);
-	DEVX_SET(qpc, qp->context, state, MLX5_QPC_STATE_ERR);
-}
-
 #define TAKE(when, field) \
 	((when) ? DEVX_SET(qpc, to, field, DEVX_GET(qpc, from, field)) : (void)0)
 

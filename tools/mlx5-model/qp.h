@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* The queues: events, completions and work. */
+/* The queues: events, completions, work and commands, and their doorbells. */
 #ifndef MODEL_QP_H
 #define MODEL_QP_H
 
@@ -57,7 +57,7 @@ void cq_arm(uint32_t uar, uint32_t cqn);
 bool cq_can_scatter(const struct cq *cq);
 void cq_post(struct cq *cq, const struct mlx5_cqe64 *cqe, bool solicited);
 
-/* qp.c */
+/* responder.c */
 
 struct srq {
 	struct queue queue;
@@ -81,21 +81,6 @@ struct qp {
 
 #define QP(qp, field) DEVX_GET(qpc, (qp)->context, field)
 
-enum status srq_create(struct command *cmd);
-enum status qp_create(struct command *cmd);
-enum status qp_modify(struct command *cmd);
-enum status qp_query(struct command *cmd);
-void qp_fail(struct qp *qp);
-void qp_doorbell(uint32_t uar, uint32_t qpn);
-bool qp_timer(void);
-
-/* requester.c */
-
-/* Works through the send queue, until it is empty or has to wait. */
-void requester_run(struct qp *qp);
-
-/* responder.c */
-
 /* A work request on its way from one QP to another */
 struct message {
 	const struct qp *from;
@@ -116,6 +101,33 @@ struct message {
 
 /* Returns what the requester is to make of it. */
 int responder_accept(struct qp *qp, const struct message *message);
+/* Moves a QP to the error state, in which its receives are to be flushed. */
+void qp_fail(struct qp *qp);
 void responder_flush(struct qp *qp);
+
+/* requester.c */
+
+/* Works through the send queue, until it is empty or has to wait. */
+void requester_run(struct qp *qp);
+
+/* qp.c */
+
+enum status srq_create(struct command *cmd);
+enum status qp_create(struct command *cmd);
+enum status qp_modify(struct command *cmd);
+enum status qp_query(struct command *cmd);
+void qp_doorbell(uint32_t uar, uint32_t qpn);
+/* Each timer returns whether anything is still waiting for it. */
+bool qp_timer(void);
+
+/* command.c */
+
+void command_doorbell(uint64_t queue, uint32_t slots);
+bool command_timer(void);
+
+/* pci.c */
+
+extern const struct function pci_function;
+void pci_init(void);
 
 #endif /* MODEL_QP_H */

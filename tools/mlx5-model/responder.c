@@ -54,6 +54,13 @@ static bool take_receive(struct qp *qp, struct receive *receive)
 	return true;
 }
 
+void qp_fail(struct qp *qp)
+{
+	if (QP(qp, state) != MLX5_QPC_STATE_ERR && qp->srq)
+		eq_report(EVENT_LAST_SRQ_ENTRY, EVENT_QUEUE_WORD, qp->actor.qpn);
+	DEVX_SET(qpc, qp->context, state, MLX5_QPC_STATE_ERR);
+}
+
 static void fail_receive(struct qp *qp, struct receive *receive, int syndrome)
 {
 	receive->cqe.op_own = MLX5_CQE_RESP_ERR << 4;
