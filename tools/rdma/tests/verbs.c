@@ -3,16 +3,13 @@
  * verbs DEVICE OTHER_DEVICE: what the library adds to the kernel's methods,
  * which the kselftests cover. verbs DEVICE: the same on a stock kernel.
  */
-#include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <rdma-share/verbs.h>
 
 #include "lib/dev.h"
 #include "lib/mem.h"
 #include "tap.h"
-#include "verbs/ioctl.h"
 
 #define SIZE	4096
 #define ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)
@@ -20,24 +17,6 @@
 static struct dev dev, other_dev;
 static struct ibv_context *context;
 static char *buf;
-static bool hide_query;
-
-/* With hide_query set, the kernel looks like the first release of the series. */
-int ioctl(int fd, unsigned long request, ...)
-{
-	struct ib_uverbs_ioctl_hdr *hdr;
-	va_list args;
-
-	va_start(args, request);
-	hdr = va_arg(args, void *);
-	va_end(args);
-	if (hide_query && request == RDMA_VERBS_IOCTL && hdr->object_id == UVERBS_OBJECT_DEVICE &&
-	    hdr->method_id == UVERBS_METHOD_QUERY_SHARE) {
-		errno = EPROTONOSUPPORT;
-		return -1;
-	}
-	return syscall(SYS_ioctl, fd, request, hdr);
-}
 
 static struct ibv_mr *new_mr(struct ibv_pd *pd)
 {
@@ -153,12 +132,6 @@ static void grants_are_revoked_by_fd_and_by_tag(void)
 	CHECK_ERRNO(rdma_share_revoke_id(context, UINT32_MAX, 0, 0) != -1, ENOENT);
 }
 
-static void query_knows_a_kernel_from_before_the_query(void)
-{
-	hide_query = true;
-	query_reports_imports_and_views();
-}
-
 static void every_call_says_the_kernel_lacks_sharing(void)
 {
 	struct rdma_share_range range = { 0, SIZE, ACCESS };
@@ -192,7 +165,6 @@ int main(int argc, char **argv)
 		TAP_CASE(grants_are_revoked_by_fd_and_by_tag),
 		TAP_CASE(query_reports_imports_and_views),
 		TAP_CASE(mapped_view_is_only_of_the_same_pages),
-		TAP_CASE(query_knows_a_kernel_from_before_the_query),
 		{}
 	};
 	static const struct tap_case stock_cases[] = {

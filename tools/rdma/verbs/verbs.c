@@ -93,21 +93,6 @@ range_to_abi(const struct rdma_share_range *range)
 	};
 }
 
-/*
- * The first release of the series has no query, and shares everything on every
- * device that has a provider here. A method that exists wants its attributes.
- */
-static int query_first_release(struct ibv_context *context, uint64_t *caps)
-{
-	union uverbs_req req;
-
-	begin(&req, context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_VIEW);
-	if (uverbs_req_call(&req, context->cmd_fd) && errno != EINVAL)
-		return -1;
-	*caps = RDMA_SHARE_CAP_IMPORT | RDMA_SHARE_CAP_VIEW;
-	return 0;
-}
-
 int rdma_share_query(struct ibv_context *context, uint64_t *caps)
 {
 	union uverbs_req req;
@@ -115,11 +100,7 @@ int rdma_share_query(struct ibv_context *context, uint64_t *caps)
 	if (!begin(&req, context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_SHARE))
 		return -1;
 	uverbs_req_out(&req, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, caps, sizeof(*caps));
-	if (!uverbs_req_call(&req, context->cmd_fd))
-		return 0;
-	if (errno == EPROTONOSUPPORT)
-		return query_first_release(context, caps);
-	return -1;
+	return uverbs_req_call(&req, context->cmd_fd);
 }
 
 struct ibv_pd *rdma_share_alloc_pd(struct ibv_context *context)
