@@ -5,30 +5,16 @@
  */
 #include <rdma-share/verbs.h>
 
-#include "ioctl.h"
 #include "provider.h"
-
-/* Each of the methods has the handle as its first attribute. */
-static int begin(union uverbs_req *req, struct ibv_context *context, uint16_t object,
-		 uint16_t method, uint16_t handle_id, uint32_t handle)
-{
-	const struct share_provider *provider = share_provider_of(context);
-
-	if (!provider)
-		return -1;
-	uverbs_req_init(req, provider->driver_id, object, method);
-	uverbs_req_handle(req, handle_id, handle);
-	return 0;
-}
 
 int rdma_share_export_cq(struct ibv_cq *cq)
 {
 	union uverbs_req req;
 	int32_t fd = -1;
 
-	if (begin(&req, cq->context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_EXPORT,
-		  UVERBS_ATTR_CQ_EXPORT_HANDLE, cq->handle))
+	if (!share_begin(&req, cq->context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_EXPORT))
 		return -1;
+	uverbs_req_handle(&req, UVERBS_ATTR_CQ_EXPORT_HANDLE, cq->handle);
 	uverbs_req_out(&req, UVERBS_ATTR_CQ_EXPORT_RESP_FD, &fd, sizeof(fd));
 	return uverbs_req_call(&req, cq->context->cmd_fd) ?: fd;
 }
@@ -38,9 +24,9 @@ int rdma_share_export_qp(struct ibv_qp *qp)
 	union uverbs_req req;
 	int32_t fd = -1;
 
-	if (begin(&req, qp->context, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_EXPORT,
-		  UVERBS_ATTR_QP_EXPORT_HANDLE, qp->handle))
+	if (!share_begin(&req, qp->context, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_EXPORT))
 		return -1;
+	uverbs_req_handle(&req, UVERBS_ATTR_QP_EXPORT_HANDLE, qp->handle);
 	uverbs_req_out(&req, UVERBS_ATTR_QP_EXPORT_RESP_FD, &fd, sizeof(fd));
 	return uverbs_req_call(&req, qp->context->cmd_fd) ?: fd;
 }
@@ -49,9 +35,9 @@ int rdma_share_adopt_cq(struct ibv_cq *blank, int fd)
 {
 	union uverbs_req req;
 
-	if (begin(&req, blank->context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_ADOPT,
-		  UVERBS_ATTR_CQ_ADOPT_HANDLE, blank->handle))
+	if (!share_begin(&req, blank->context, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_ADOPT))
 		return -1;
+	uverbs_req_handle(&req, UVERBS_ATTR_CQ_ADOPT_HANDLE, blank->handle);
 	uverbs_req_fd(&req, UVERBS_ATTR_CQ_ADOPT_FD, fd);
 	return uverbs_req_call(&req, blank->context->cmd_fd);
 }
@@ -63,9 +49,9 @@ int rdma_share_adopt_qp(struct ibv_qp *blank, int fd)
 	union uverbs_req req;
 	uint32_t qp_num;
 
-	if (begin(&req, blank->context, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_ADOPT,
-		  UVERBS_ATTR_QP_ADOPT_HANDLE, blank->handle))
+	if (!share_begin(&req, blank->context, UVERBS_OBJECT_QP, UVERBS_METHOD_QP_ADOPT))
 		return -1;
+	uverbs_req_handle(&req, UVERBS_ATTR_QP_ADOPT_HANDLE, blank->handle);
 	uverbs_req_fd(&req, UVERBS_ATTR_QP_ADOPT_FD, fd);
 	uverbs_req_out(&req, UVERBS_ATTR_QP_ADOPT_RESP_QP_NUM, &qp_num, sizeof(qp_num));
 	if (uverbs_req_call(&req, blank->context->cmd_fd))

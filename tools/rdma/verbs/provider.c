@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/mlx5-abi.h>
 
 #include "provider.h"
@@ -75,14 +74,18 @@ static const struct share_provider providers[] = {
 	{}
 };
 
-const struct share_provider *share_provider_of(struct ibv_context *context)
+const struct share_provider *share_begin(union uverbs_req *req, struct ibv_context *context,
+					 uint16_t object, uint16_t method)
 {
 	const struct private_device *device = (void *)context->device;
 	const struct share_provider *provider;
 
-	for (provider = providers; provider->name; provider++)
-		if (!strcmp(provider->name, device->ops->name))
+	for (provider = providers; provider->name; provider++) {
+		if (!strcmp(provider->name, device->ops->name)) {
+			uverbs_req_init(req, provider->driver_id, object, method);
 			return provider;
+		}
+	}
 	errno = EOPNOTSUPP;
 	return NULL;
 }

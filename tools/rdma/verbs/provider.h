@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <infiniband/verbs.h>
 
+#include "ioctl.h"
+
 /**
  * struct share_provider - How to hand a kernel handle to a libibverbs provider
  * @name: The provider's own name
@@ -21,8 +23,9 @@ struct share_provider {
 	struct ibv_mr *(*wrap_mr)(struct ibv_pd *pd, uint32_t handle);
 };
 
-/* NULL, with errno EOPNOTSUPP, for a provider whose objects we cannot make. */
-const struct share_provider *share_provider_of(struct ibv_context *context);
+/* Starts @req. NULL, with errno EOPNOTSUPP, for a provider whose objects we cannot make. */
+const struct share_provider *share_begin(union uverbs_req *req, struct ibv_context *context,
+					 uint16_t object, uint16_t method);
 
 /* That of ibv_alloc_null_mr() is 0, which may be another MR's. This then gives none. */
 uint32_t share_mr_handle(struct ibv_mr *mr);

@@ -8,19 +8,7 @@
 #include <unistd.h>
 #include <rdma-share/verbs.h>
 
-#include "ioctl.h"
 #include "provider.h"
-
-static const struct share_provider *begin(union uverbs_req *req,
-					  struct ibv_context *context,
-					  uint16_t object, uint16_t method)
-{
-	const struct share_provider *provider = share_provider_of(context);
-
-	if (provider)
-		uverbs_req_init(req, provider->driver_id, object, method);
-	return provider;
-}
 
 /* Drop a handle that could not be wrapped, and keep the errno of that. */
 static void destroy(struct ibv_context *context, uint16_t object,
@@ -29,7 +17,7 @@ static void destroy(struct ibv_context *context, uint16_t object,
 	union uverbs_req req;
 	int err = errno;
 
-	if (begin(&req, context, object, method)) {
+	if (share_begin(&req, context, object, method)) {
 		uverbs_req_handle(&req, attr, handle);
 		uverbs_req_call(&req, context->cmd_fd);
 	}
@@ -97,7 +85,7 @@ int rdma_share_query(struct ibv_context *context, uint64_t *caps)
 {
 	union uverbs_req req;
 
-	if (!begin(&req, context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_SHARE))
+	if (!share_begin(&req, context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_SHARE))
 		return -1;
 	uverbs_req_out(&req, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, caps, sizeof(*caps));
 	return uverbs_req_call(&req, context->cmd_fd);
@@ -109,8 +97,7 @@ struct ibv_pd *rdma_share_alloc_pd(struct ibv_context *context)
 	union uverbs_req req;
 	uint64_t resp;
 
-	provider = begin(&req, context, UVERBS_OBJECT_PD,
-			 UVERBS_METHOD_PD_ALLOC_SHAREABLE);
+	provider = share_begin(&req, context, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_ALLOC_SHAREABLE);
 	if (!provider)
 		return NULL;
 	/* The driver needs room to answer; its provider asks again later. */
@@ -128,7 +115,7 @@ static int export_pd(struct ibv_context *context, int cmd_fd, uint32_t handle)
 	union uverbs_req req;
 	int32_t fd = -1;
 
-	if (!begin(&req, context, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_EXPORT))
+	if (!share_begin(&req, context, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_EXPORT))
 		return -1;
 	uverbs_req_handle(&req, UVERBS_ATTR_PD_EXPORT_HANDLE, handle);
 	uverbs_req_out(&req, UVERBS_ATTR_PD_EXPORT_RESP_FD, &fd, sizeof(fd));
@@ -141,7 +128,7 @@ static int export_mr(struct ibv_context *context, int cmd_fd, uint32_t handle,
 	union uverbs_req req;
 	int32_t fd = -1;
 
-	if (!begin(&req, context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_EXPORT))
+	if (!share_begin(&req, context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_EXPORT))
 		return -1;
 	uverbs_req_handle(&req, UVERBS_ATTR_MR_EXPORT_HANDLE, handle);
 	uverbs_req_out(&req, UVERBS_ATTR_MR_EXPORT_RESP_FD, &fd, sizeof(fd));
@@ -200,7 +187,7 @@ int rdma_share_revoke_fd(struct ibv_mr *mr, int fd)
 {
 	union uverbs_req req;
 
-	if (!begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
+	if (!share_begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
 		return -1;
 	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, share_mr_handle(mr));
 	uverbs_req_fd(&req, UVERBS_ATTR_MR_REVOKE_FD, fd);
@@ -212,7 +199,7 @@ int rdma_share_revoke_tag(struct ibv_mr *mr, uint64_t tag, uint64_t mask)
 	const struct ib_uverbs_share_match match = { tag, mask };
 	union uverbs_req req;
 
-	if (!begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
+	if (!share_begin(&req, mr->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
 		return -1;
 	uverbs_req_handle(&req, UVERBS_ATTR_MR_REVOKE_HANDLE, share_mr_handle(mr));
 	return revoke_grants(mr->context, &req, &match);
@@ -224,7 +211,7 @@ int rdma_share_revoke_id(struct ibv_context *context, uint32_t mrn,
 	const struct ib_uverbs_share_match match = { tag, mask };
 	union uverbs_req req;
 
-	if (!begin(&req, context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
+	if (!share_begin(&req, context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_REVOKE))
 		return -1;
 	uverbs_req_in(&req, UVERBS_ATTR_MR_REVOKE_MR_ID, &mrn, sizeof(mrn));
 	return revoke_grants(context, &req, &match);
@@ -235,8 +222,7 @@ struct ibv_pd *rdma_share_import_pd(struct ibv_context *context, int fd)
 	const struct share_provider *provider;
 	union uverbs_req req;
 
-	provider = begin(&req, context, UVERBS_OBJECT_PD,
-			 UVERBS_METHOD_PD_IMPORT);
+	provider = share_begin(&req, context, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_IMPORT);
 	if (!provider)
 		return NULL;
 	uverbs_req_fd(&req, UVERBS_ATTR_PD_IMPORT_FD, fd);
@@ -249,8 +235,7 @@ struct ibv_mr *rdma_share_import_mr(struct ibv_pd *pd, int fd,
 	const struct share_provider *provider;
 	union uverbs_req req;
 
-	provider = begin(&req, pd->context, UVERBS_OBJECT_MR,
-			 UVERBS_METHOD_MR_IMPORT);
+	provider = share_begin(&req, pd->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_IMPORT);
 	if (!provider)
 		return NULL;
 	uverbs_req_fd(&req, UVERBS_ATTR_MR_IMPORT_FD, fd);
@@ -268,8 +253,7 @@ static struct ibv_mr *view(struct ibv_pd *pd, int fd,
 	struct ib_uverbs_share_range abi;
 	union uverbs_req req;
 
-	provider = begin(&req, pd->context, UVERBS_OBJECT_MR,
-			 UVERBS_METHOD_MR_VIEW);
+	provider = share_begin(&req, pd->context, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_VIEW);
 	if (!provider)
 		return NULL;
 	uverbs_req_fd(&req, UVERBS_ATTR_MR_VIEW_FD, fd);
