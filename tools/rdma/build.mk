@@ -115,7 +115,7 @@ obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk | $(UAPI)
 obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
 
-tests/shim: $(call objects,tests/shim) obj/run/handover.o obj/run/link.o $(MODEL_CLIENT) \
+tests/shim: $(call objects,tests/shim) obj/run/environment.o obj/run/link.o $(MODEL_CLIENT) \
 	$(OFFER_OBJS)
 tests/pins tests/shim tests/verbs: obj/helpers.a
 tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl

@@ -29,16 +29,16 @@ static int by_number(const void *a, const void *b)
 /* Whoever reads the command's output must not have to wait for us. */
 static void close_others(const struct keeper *keeper)
 {
-	const struct handover *h = keeper->handover;
-	int keep[4 + 4 * HANDOVER_MAX_POOLS] = {
+	const struct run_env *env = keeper->env;
+	int keep[4 + 4 * RUN_ENV_MAX_POOLS] = {
 		keeper->listener, keeper->command, keeper->tally_fd
 	};
 	int count = 3, next = 0;
 
-	if (h->runs[h->nr_runs - 1].flags & (RUN_VERBOSE | RUN_STRICT))
+	if (env->runs[env->nr_runs - 1].flags & (RUN_VERBOSE | RUN_STRICT))
 		keep[count++] = STDERR_FILENO;
-	for (const struct run_pool *pool = h->pools; pool < h->pools + h->nr_pools; pool++) {
-		if (pool->run == h->nr_runs - 1) {
+	for (const struct run_pool *pool = env->pools; pool < env->pools + env->nr_pools; pool++) {
+		if (pool->run == env->nr_runs - 1) {
 			keep[count++] = pool->export_fd;
 			keep[count++] = pool->file_fd;
 			keep[count++] = pool->label_fd;
@@ -79,11 +79,11 @@ static int need(int ret)
 	return ret;
 }
 
-pid_t keeper_start(struct handover *h, char **args)
+pid_t keeper_start(struct run_env *env, char **args)
 {
 	static char stack[256 << 10] __attribute__((aligned(16)));
-	struct start start = { .keeper.handover = h, .args = args };
-	struct run *run = &h->runs[h->nr_runs - 1];
+	struct start start = { .keeper.env = env, .args = args };
+	struct run *run = &env->runs[env->nr_runs - 1];
 	struct keeper *keeper = &start.keeper;
 	struct sockaddr_un addr;
 
@@ -95,7 +95,7 @@ pid_t keeper_start(struct handover *h, char **args)
 	keeper->listener = need(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 	need(bind(keeper->listener, (struct sockaddr *)&addr, link_address(run, &addr)));
 	need(listen(keeper->listener, SOMAXCONN));
-	run->lifeline = need(fcntl(need(link_hold(run)), F_DUPFD, HANDOVER_FIRST_FD));
+	run->lifeline = need(fcntl(need(link_hold(run)), F_DUPFD, RUN_ENV_FIRST_FD));
 	keeper->command = need(pool_pidfd(run->pid));
 	keeper->tally_fd = need(memfd_create("rdma-share-run", MFD_CLOEXEC));
 	need(ftruncate(keeper->tally_fd, sizeof(struct tally)));

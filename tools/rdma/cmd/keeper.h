@@ -4,26 +4,26 @@
 
 #include <sys/types.h>
 
-#include "../run/handover.h"
+#include "../run/environment.h"
 
 /*
- * Start the keeper of the last run in @h, and fill in how to reach it. It blanks
+ * Start the keeper of the last run in @env, and fill in how to reach it. It blanks
  * its copy of @args, so that it is not taken for the command. Dies on failure.
  */
-pid_t keeper_start(struct handover *h, char **args);
+pid_t keeper_start(struct run_env *env, char **args);
 
 /* keeper_serve.c */
 
 /**
  * struct keeper - What a keeper starts with
- * @handover: Its run is the last
+ * @env: Its run is the last
  * @listener: Its socket
  * @command: A pidfd of the command
  * @tally_fd: A memfd of a struct tally
  * @tally: That, mapped
  */
 struct keeper {
-	const struct handover *handover;
+	const struct run_env *env;
 	int listener;
 	int command;
 	int tally_fd;

@@ -116,11 +116,12 @@ static void summarize(void)
 
 static int pool_fd(const struct link_msg *msg)
 {
-	const struct handover *h = keeper->handover;
+	const struct run_env *env = keeper->env;
 
-	if (msg->id >= h->nr_pools || &h->runs[h->pools[msg->id].run] != run)
+	if (msg->id >= env->nr_pools || &env->runs[env->pools[msg->id].run] != run)
 		return -1;
-	return msg->op == LINK_POOL_FILE ? h->pools[msg->id].file_fd : h->pools[msg->id].export_fd;
+	return msg->op == LINK_POOL_FILE ? env->pools[msg->id].file_fd :
+					   env->pools[msg->id].export_fd;
 }
 
 /* Sets *@fd to -1 if it keeps it. */
@@ -227,7 +228,7 @@ void keeper_serve(const struct keeper *start)
 	uint64_t ticks;
 
 	keeper = start;
-	run = &keeper->handover->runs[keeper->handover->nr_runs - 1];
+	run = &keeper->env->runs[keeper->env->nr_runs - 1];
 	if (watch(epoll, keeper->listener, &keeper->listener) ||
 	    watch(epoll, keeper->command, &keeper->command) || watch(epoll, timer, &timer))
 		return;

@@ -67,10 +67,10 @@ static int bequeath(int fd)
 
 	if (fd < 0)
 		return -1;
-	copy = fcntl(fd, F_DUPFD, HANDOVER_FIRST_FD);
+	copy = fcntl(fd, F_DUPFD, RUN_ENV_FIRST_FD);
 	if (copy < 0)
 		cmd_die("cannot pass on fds from number %d up; raise 'ulimit -n'",
-			HANDOVER_FIRST_FD);
+			RUN_ENV_FIRST_FD);
 	return copy;
 }
 
@@ -93,24 +93,24 @@ static void fetch(const char *name, uint32_t wait_seconds, struct pool_offer *of
 }
 
 /* Each registration of the pool is one entry. */
-static void join(struct handover *h, const char *name, uint32_t wait_seconds)
+static void join(struct run_env *env, const char *name, uint32_t wait_seconds)
 {
 	struct pool_offer offer;
 	int file, label, mark;
 
 	fetch(name, wait_seconds, &offer);
-	if (h->nr_pools + offer.more.nr_regs > HANDOVER_MAX_POOLS)
+	if (env->nr_pools + offer.more.nr_regs > RUN_ENV_MAX_POOLS)
 		cmd_die("cannot join pool '%s': a run takes at most %d pools, each counted once for each device",
-			name, HANDOVER_MAX_POOLS);
+			name, RUN_ENV_MAX_POOLS);
 	file = bequeath(offer.fds[POOL_FD_FILE]);
 	label = bequeath(offer.fds[POOL_FD_LABEL]);
 	mark = bequeath(offer.fds[POOL_FD_MARK]);
 
 	for (unsigned int i = 0; i < offer.more.nr_regs; i++) {
-		struct run_pool *pool = &h->pools[h->nr_pools++];
+		struct run_pool *pool = &env->pools[env->nr_pools++];
 		int fd = offer.fds[pool_export_slot(i)];
 
-		if (fd < 0 && (h->runs[h->nr_runs - 1].flags & RUN_STRICT))
+		if (fd < 0 && (env->runs[env->nr_runs - 1].flags & RUN_STRICT))
 			cmd_die("pool '%s' has no registration to share; run without --strict",
 				name);
 		if (fd < 0)
@@ -120,7 +120,7 @@ static void join(struct handover *h, const char *name, uint32_t wait_seconds)
 			cmd_die("the device of pool '%s' was removed; serve the pool again", name);
 
 		*pool = (struct run_pool){
-			.run = h->nr_runs - 1,
+			.run = env->nr_runs - 1,
 			.export_fd = bequeath(fd),
 			.file_fd = file,
 			.label_fd = label,
@@ -143,23 +143,25 @@ static bool can_reopen(int fd)
 }
 
 /* Returns the keeper's pid. */
-static pid_t hand_over(const char **names, unsigned int flags, uint32_t wait_seconds, char **args)
+static pid_t start_run(const char **names, unsigned int flags, uint32_t wait_seconds, char **args)
 {
-	static struct handover h;
+	static struct run_env env;
 	unsigned int first;
 	bool locked = false;
 	pid_t keeper;
 
-	handover_get(&h);
-	if (h.nr_runs == HANDOVER_MAX_RUNS)
-		cmd_die("runs cannot be nested more than %d deep", HANDOVER_MAX_RUNS);
-	h.runs[h.nr_runs++] = (struct run){ .flags = flags };
+	run_env_get(&env);
+	if (env.nr_runs == RUN_ENV_MAX_RUNS)
+		cmd_die("runs cannot be nested more than %d deep", RUN_ENV_MAX_RUNS);
+	env.runs[env.nr_runs++] = (struct run){ .flags = flags };
 
-	for (first = h.nr_pools; *names; names++)
-		join(&h, *names, wait_seconds);
+	for (first = env.nr_pools; *names; names++)
+		join(&env, *names, wait_seconds);
 	/* A pool made with --size has no other path that a program could map. */
-	for (const struct run_pool *pool = h.pools + first; pool < h.pools + h.nr_pools; pool++) {
-		if (handover_name_file(&h, pool, pool->file_fd))
+	for (unsigned int i = first; i < env.nr_pools; i++) {
+		const struct run_pool *pool = &env.pools[i];
+
+		if (run_env_name_file(&env, pool, pool->file_fd))
 			cmd_die("cannot set the environment: %m");
 		locked |= pool->file_fd >= 0 && !can_reopen(pool->file_fd);
 	}
@@ -167,8 +169,8 @@ static pid_t hand_over(const char **names, unsigned int flags, uint32_t wait_sec
 	if (locked)
 		preload(REOPEN_FILE);
 
-	keeper = keeper_start(&h, args);
-	if (handover_put(&h))
+	keeper = keeper_start(&env, args);
+	if (run_env_put(&env))
 		cmd_die("cannot set the environment: %m");
 	return keeper;
 }
@@ -244,7 +246,7 @@ static int run_main(int argc, char **argv)
 		cmd_usage("no command given to run");
 	names[count] = NULL;
 
-	keeper = hand_over(names, flags, wait_seconds, argv + optind);
+	keeper = start_run(names, flags, wait_seconds, argv + optind);
 	execvp(argv[optind], argv + optind);
 	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	cmd_note("cannot run '%s': %m", argv[optind]);

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "handover.h"
+#include "environment.h"
 
 /**
  * struct piece - What an export fd is believed to hold

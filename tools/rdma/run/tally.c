@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "handover.h"
+#include "environment.h"
 #include "tally.h"
 
 const char *outcome_text(enum outcome outcome)

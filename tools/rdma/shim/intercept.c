@@ -222,7 +222,7 @@ int ioctl(int fd, unsigned long request, ...)
 	va_start(args, request);
 	call.hdr = va_arg(args, void *);
 	va_end(args);
-	if (request == RDMA_VERBS_IOCTL && call.hdr && shim_handover()->nr_runs)
+	if (request == RDMA_VERBS_IOCTL && call.hdr && shim_env()->nr_runs)
 		handler = handler_of(&call);
 	if (!handler)
 		return shim_next_ioctl(fd, request, call.hdr);

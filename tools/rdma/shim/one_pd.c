@@ -25,7 +25,7 @@ enum outcome one_pd_import(const struct call *call, uint32_t *pd)
 {
 	enum outcome outcome = method_supported(call, IB_UVERBS_SHARE_CAP_IMPORT);
 	const struct piece piece = { .device = method_device(call) };
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 	const struct run *run = shim_run(RUN_ONE_PD);
 	struct link_msg msg = { .op = LINK_FIND, .piece = piece };
 	scoped_link sock = -1;
@@ -34,8 +34,9 @@ enum outcome one_pd_import(const struct call *call, uint32_t *pd)
 		return outcome;
 
 	/* A view of a pool saves entries only in the pool's own PD. */
-	for (unsigned int i = 0; i < h->nr_pools; i++)
-		if (&h->runs[h->pools[i].run] <= run && !pool_import_pd(call, &h->pools[i], pd))
+	for (unsigned int i = 0; i < env->nr_pools; i++)
+		if (&env->runs[env->pools[i].run] <= run &&
+		    !pool_import_pd(call, &env->pools[i], pd))
 			return SHARED;
 
 	sock = link_connect(run);

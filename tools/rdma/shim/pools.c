@@ -14,9 +14,9 @@
 /* For a process that has closed the inherited fd */
 static int ask_keeper(const struct run_pool *pool, enum link_op op)
 {
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 
-	return link_ask(&h->runs[pool->run], op, pool - h->pools);
+	return link_ask(&env->runs[pool->run], op, pool - env->pools);
 }
 
 /* For one that has outlived the keeper too, or the registration that the run began with */
@@ -202,5 +202,5 @@ void pool_restore_file(const struct run_pool *pool)
 	if (is_pool_file(pool, fd))
 		copy = fcntl(fd, F_DUPFD, pool->file_fd);
 	/* The old path must not lead to some other file. */
-	handover_name_file(shim_handover(), pool, copy);
+	run_env_name_file(shim_env(), pool, copy);
 }

@@ -7,31 +7,31 @@
 #include "../pool/fd.h"
 #include "shim.h"
 
-static struct handover handover;
+static struct run_env env;
 static void (*next_exit)(int status) __attribute__((noreturn));
 
 static void load(void)
 {
-	handover_get(&handover);
+	run_env_get(&env);
 	next_exit = dlsym(RTLD_NEXT, "_exit");
 }
 
 /* Another library's constructor may call us before ours has run. */
-const struct handover *shim_handover(void)
+const struct run_env *shim_env(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, load);
-	return &handover;
+	return &env;
 }
 
 const struct run *shim_run(unsigned int flags)
 {
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 
-	for (unsigned int i = 0; i < h->nr_runs; i++)
-		if (h->runs[i].flags & flags)
-			return &h->runs[i];
+	for (unsigned int i = 0; i < env->nr_runs; i++)
+		if (env->runs[i].flags & flags)
+			return &env->runs[i];
 	return NULL;
 }
 
@@ -53,24 +53,25 @@ static void restore_lifeline(const struct run *run)
 /* This is before the program can clear its environment, or has threads. */
 static __attribute__((constructor)) void enter(void)
 {
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 	int err = errno;
 
-	for (unsigned int i = 0; i < h->nr_runs; i++)
-		restore_lifeline(&h->runs[i]);
-	for (unsigned int i = 0; i < h->nr_pools; i++)
-		pool_restore_file(&h->pools[i]);
+	for (unsigned int i = 0; i < env->nr_runs; i++)
+		restore_lifeline(&env->runs[i]);
+	for (unsigned int i = 0; i < env->nr_pools; i++)
+		pool_restore_file(&env->pools[i]);
 	errno = err;
 }
 
 /* The keeper would see the command exit, but only after the shell has gone on. */
 static __attribute__((destructor)) void leave(void)
 {
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 
-	for (unsigned int i = h->nr_runs; i--;)
-		if ((h->runs[i].flags & (RUN_VERBOSE | RUN_STRICT)) && h->runs[i].pid == getpid())
-			link_ask(&h->runs[i], LINK_SUMMARY, 0);
+	for (unsigned int i = env->nr_runs; i--;)
+		if ((env->runs[i].flags & (RUN_VERBOSE | RUN_STRICT)) &&
+		    env->runs[i].pid == getpid())
+			link_ask(&env->runs[i], LINK_SUMMARY, 0);
 }
 
 /* Some shells end this way, which runs no destructor. */

@@ -6,10 +6,10 @@
 static bool any_pool(typeof(pool_may_be_mapped) *test, const struct request *req,
 		     const struct mapping *map)
 {
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 
-	for (unsigned int i = 0; i < h->nr_pools; i++)
-		if (test(req, &h->pools[i], map))
+	for (unsigned int i = 0; i < env->nr_pools; i++)
+		if (test(req, &env->pools[i], map))
 			return true;
 	return false;
 }
@@ -61,15 +61,15 @@ static enum outcome view_of_a_pool(struct request *req, const struct mapping *ma
 				   enum outcome gravest)
 {
 	uint64_t offset = map->offset + (req->address - map->start);
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 	const char *asked = "";
 
-	for (unsigned int i = h->nr_pools; i--;) {
+	for (unsigned int i = env->nr_pools; i--;) {
 		enum outcome next;
 
-		if (!pool_may_be_mapped(req, &h->pools[i], map))
+		if (!pool_may_be_mapped(req, &env->pools[i], map))
 			continue;
-		next = pool_view(req, &h->pools[i], offset);
+		next = pool_view(req, &env->pools[i], offset);
 		if (next == SHARED)
 			return SHARED;
 		if (next > gravest)
@@ -77,11 +77,12 @@ static enum outcome view_of_a_pool(struct request *req, const struct mapping *ma
 	}
 
 	/* The pool may have grown, or its device been reset. One who is revoked stays so. */
-	for (unsigned int i = h->nr_pools; req->error != EKEYREVOKED && i--;) {
-		if (!strcmp(asked, h->pools[i].name) || !pool_may_be_mapped(req, &h->pools[i], map))
+	for (unsigned int i = env->nr_pools; req->error != EKEYREVOKED && i--;) {
+		if (!strcmp(asked, env->pools[i].name) ||
+		    !pool_may_be_mapped(req, &env->pools[i], map))
 			continue;
-		asked = h->pools[i].name;
-		if (pool_view_newest(req, &h->pools[i], offset))
+		asked = env->pools[i].name;
+		if (pool_view_newest(req, &env->pools[i], offset))
 			return SHARED;
 	}
 	return gravest;
@@ -90,12 +91,12 @@ static enum outcome view_of_a_pool(struct request *req, const struct mapping *ma
 enum outcome register_view(struct request *req)
 {
 	enum outcome outcome, other = shim_run(RUN_AUTO) ? PRIVATE_MEMORY : NOT_POOL_MEMORY;
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 	uint64_t end = req->address + req->length;
 	scoped_fd maps = -1;
 	struct mapping map;
 
-	if (end <= req->address || (!h->nr_pools && !shim_run(RUN_AUTO)))
+	if (end <= req->address || (!env->nr_pools && !shim_run(RUN_AUTO)))
 		return other;
 
 	maps = mapping_open();

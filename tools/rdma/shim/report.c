@@ -23,7 +23,7 @@ void shim_say(const char *fmt, ...)
 /* With no keeper, a process counts for itself. */
 static struct tally *tally_of(unsigned int run)
 {
-	static struct tally *_Atomic tallies[HANDOVER_MAX_RUNS];
+	static struct tally *_Atomic tallies[RUN_ENV_MAX_RUNS];
 	static struct tally own;
 	struct tally *tally, *none = NULL;
 	int err = errno, fd;
@@ -31,7 +31,7 @@ static struct tally *tally_of(unsigned int run)
 	if (tallies[run])
 		return tallies[run];
 
-	fd = link_ask(&shim_handover()->runs[run], LINK_TALLY, 0);
+	fd = link_ask(&shim_env()->runs[run], LINK_TALLY, 0);
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	pool_close(&fd);
 	if (tally == MAP_FAILED)
@@ -52,12 +52,12 @@ bool shim_first(unsigned int notice)
 static void count(const struct request *req, enum outcome outcome, bool refused)
 {
 	unsigned int interested = outcome == SHARED ? RUN_VERBOSE | RUN_STRICT : RUN_VERBOSE;
-	const struct handover *h = shim_handover();
+	const struct run_env *env = shim_env();
 
-	for (unsigned int i = 0; i < h->nr_runs; i++) {
+	for (unsigned int i = 0; i < env->nr_runs; i++) {
 		struct tally_line *line;
 
-		if (!(h->runs[i].flags & interested))
+		if (!(env->runs[i].flags & interested))
 			continue;
 		line = refused ? &tally_of(i)->refused[outcome] : &tally_of(i)->done[outcome];
 		line->count++;

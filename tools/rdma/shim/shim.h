@@ -61,7 +61,7 @@ struct request {
 /* process.c */
 
 /* Empty if the program was not started by "rdma-share run". */
-const struct handover *shim_handover(void);
+const struct run_env *shim_env(void);
 /* The outermost run that has one of these RUN_* flags, or NULL. */
 const struct run *shim_run(unsigned int flags);
 

@@ -12,11 +12,11 @@
 
 static const struct run *this_run(void)
 {
-	static struct handover h;
+	static struct run_env env;
 
-	handover_get(&h);
-	CHECK(h.nr_runs == 1);
-	return h.runs;
+	run_env_get(&env);
+	CHECK(env.nr_runs == 1);
+	return env.runs;
 }
 
 static void wrong_token_gets_nothing(void)

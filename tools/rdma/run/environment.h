@@ -3,17 +3,17 @@
  * What "rdma-share run" tells the shim, in one environment variable. The fds
  * that it names are inherited, and a program may close them or reuse the numbers.
  */
-#ifndef RUN_HANDOVER_H
-#define RUN_HANDOVER_H
+#ifndef RUN_ENVIRONMENT_H
+#define RUN_ENVIRONMENT_H
 
 #include <stdbool.h>
 
 #include "../pool/name.h"
 
-#define HANDOVER_MAX_RUNS	8
-#define HANDOVER_MAX_POOLS	64
+#define RUN_ENV_MAX_RUNS	8
+#define RUN_ENV_MAX_POOLS	64
 /* Clear of the numbers that shell scripts pick for themselves. */
-#define HANDOVER_FIRST_FD	100
+#define RUN_ENV_FIRST_FD	100
 
 enum run_flags {
 	RUN_STRICT = 1 << 0,
@@ -67,18 +67,18 @@ struct run_pool {
 };
 
 /* Both lists start with the outermost run. */
-struct handover {
+struct run_env {
 	unsigned int nr_runs;
 	unsigned int nr_pools;
-	struct run runs[HANDOVER_MAX_RUNS];
-	struct run_pool pools[HANDOVER_MAX_POOLS];
+	struct run runs[RUN_ENV_MAX_RUNS];
+	struct run_pool pools[RUN_ENV_MAX_POOLS];
 };
 
-/* Leaves @h empty outside a run. */
-void handover_get(struct handover *h);
+/* Leaves @env empty outside a run. */
+void run_env_get(struct run_env *env);
 /* These return 0, or -1 with errno set. */
-int handover_put(const struct handover *h);
+int run_env_put(const struct run_env *env);
 /* Point the variables that name the file of @pool at @fd, or unset them for -1. */
-int handover_name_file(const struct handover *h, const struct run_pool *pool, int fd);
+int run_env_name_file(const struct run_env *env, const struct run_pool *pool, int fd);
 
-#endif /* RUN_HANDOVER_H */
+#endif /* RUN_ENVIRONMENT_H */
