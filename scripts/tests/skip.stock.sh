@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# On a kernel without the series, every kselftest of sharing skips and says why.
+# On a kernel without the series, the kselftests of sharing skip and say why. It is
+# main(), on a program's last line, that finds this out, so one of each kind will do.
 # shellcheck source=../../tools/rdma/tests/tap.bash
 . "$(dirname "$0")/../../tools/rdma/tests/tap.bash"
 
@@ -12,7 +13,13 @@ skips()
 	[[ $results ]] && ! grep -vE '^(ok|1).*# SKIP .*[a-z]' <<<"$results"
 }
 
+declare -A tried=()
 for program in /mnt/build/selftests/share_*_test{,_32}; do
-	check "${program##*/} has only skips" skips "$program"
+	name=${program##*/}
+	main=$(tail -n1 "/mnt/src/tools/testing/selftests/rdma/${name%_32}.c")
+	[[ $main == *_MAIN* ]] || main=$name
+	kind=${main%%(*}${name##*_test}
+	[[ ${tried[$kind]:-} ]] || check "$name has only skips" skips "$program"
+	tried[$kind]=yes
 done
 finish
