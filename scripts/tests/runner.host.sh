@@ -5,6 +5,9 @@ scripts=$(realpath "$(dirname "$0")/..")
 # shellcheck source=../../tools/rdma/tests/tap.bash
 . "$scripts/../tools/rdma/tests/tap.bash"
 
+out=$(mktemp -d)
+trap 'rm -rf "$out"' EXIT
+
 judge() { awk -v base=1.0 -v lane=l -v program=t -f "$scripts/judge.awk" "$@"; }
 verdict() { printf '%s\n' "$@" | judge /dev/null -; }
 # skip_with LINE: the verdict on a skip, if that is the list of expected ones.
@@ -23,15 +26,17 @@ warning_fails_the_guest()
 # Tests count all of the guest's pins, so the host's files must add none.
 host_files_pin_nothing()
 {
-	local out
+	local counts
 
-	out=$(mktemp -d)
 	# shellcheck disable=SC2016 # the guest expands it
-	same 0 "$(OUT=$out CPUS=1 KERNEL=release "$scripts/guest" bash -c '
-		PATH+=:/mnt/build/rdma/tests; before=$(pins taken)
+	counts=$(OUT=$out CPUS=1 KERNEL=release "$scripts/guest" bash -ec '
+		before=$(/mnt/build/rdma/tests/pins taken)
 		dd if=/mnt/src/README.md of=/mnt/out/copy status=none
 		dd if=/mnt/run/command of=/mnt/run/copy status=none
-		echo $(($(pins taken) - before))')" && cmp "$scripts/../README.md" "$out/copy" && rm -r "$out"
+		after=$(/mnt/build/rdma/tests/pins taken)
+		echo "$before $after"') &&
+	matches '^([0-9]+) ([0-9]+)$' "$counts" && same "${BASH_REMATCH[@]:1}" &&
+	cmp "$scripts/../README.md" "$out/copy"
 }
 
 check "a pass" same "ok l/t: a" "$(verdict 1..1 'ok 1 a' '# exit status 0')"
