@@ -121,6 +121,10 @@ tests/pins tests/shim tests/verbs: obj/helpers.a
 tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
 tests/user_ucx: private TEST_LIBS += -lucp
 tests/user_libfabric: private TEST_LIBS += -lfabric
+tests: tests/rnr_retry.so
+tests/rnr_retry.so: obj/tests/preload/rnr_retry.o
+	$(call show,LD)
+	$(Q)$(LINK) -shared $<
 MLX5_TESTS := $(filter tests/mlx5_%,$(TESTS))
 $(MLX5_TESTS): $(call objects,tests/mlx5) obj/tests/pool/fixture.o $(MODEL_CLIENT) obj/helpers.a
 $(MLX5_TESTS): private TEST_LIBS += -lmlx5 -lmnl -rdynamic

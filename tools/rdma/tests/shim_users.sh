@@ -38,13 +38,13 @@ perftest=(ib_write_bw -d rxe0 -p 18700 -F -s $((pages * 2048)) -n 5 -t 2 --mmap=
 check "perftest" pinned_once 2 env ready=listening bash -c "$pair" bash 18700 \
 	"${perftest[@]}" + "${perftest[@]}" 10.0.0.1
 
-# fio's client never waits for its server to post a receive. With writes it needs just
-# one, for its last message, and the pauses leave time for that.
+# fio's client would fail if it sent before its server had posted a receive.
 fio=(fio --name=job --ioengine=rdma --port=18701 --iodepth=1 --bs=$((pages * 4096)) --size=8m
 	--iomem="mmapshared:$file")
-check "fio" pinned_once 2 env ready=listening bash -c "$pair" bash 18701 \
+LD_PRELOAD=$build/tests/rnr_retry.so check "fio" pinned_once 2 env ready=cm_listening \
+	bash -c "$pair" bash 18701 \
 	"${fio[@]}" --rw=read + \
-	"${fio[@]}" --rw=write --hostname=10.0.1.1 --verb=write --thinktime=2s
+	"${fio[@]}" --rw=write --hostname=10.0.0.1 --verb=write
 truncate -s $((pages * 4096)) "$file"
 
 check "UCX" pinned_once 2 env UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=rxe0:1 \

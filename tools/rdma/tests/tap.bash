@@ -107,3 +107,9 @@ listening()
 	printf -v pattern ':%04X 0+:0000 0A' "$1"
 	[[ $(</proc/net/tcp)$(</proc/net/tcp6) =~ $pattern ]]
 }
+
+# cm_listening PORT: the same for rdma_cm, which on RoCE has no TCP socket.
+cm_listening()
+{
+	rdma resource show cm_id | grep -q "state LISTEN .*:$1\b"
+}
