@@ -61,7 +61,7 @@ static int register_first(const struct request *req, const struct piece *piece)
 	    method_alloc_pd(call, &pd))
 		return -1;
 	fd = export_piece(req, pd, piece);
-	/* The memory of a process that has just died may still be using up the memlock allowance. */
+	/* What a process had when it died may still be using up the memlock allowance. */
 	if (fd < 0 && errno == ENOMEM) {
 		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, 0);
 		fd = export_piece(req, pd, piece);

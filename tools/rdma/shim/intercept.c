@@ -136,7 +136,7 @@ static int register_memory(const struct call *call)
 	}
 
 	ret = pass_on(call);
-	/* The memory of a process that has just died may still be using up the memlock allowance. */
+	/* What a process had when it died may still be using up the memlock allowance. */
 	if (ret && errno == ENOMEM && shim_run(RUN_AUTO)) {
 		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, 0);
 		ret = pass_on(call);

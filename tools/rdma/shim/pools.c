@@ -115,7 +115,7 @@ static bool is_pool_file(const struct run_pool *pool, int fd)
 	return !fstat(fd, &st) && st.st_dev == pool->file_dev && st.st_ino == pool->file_ino;
 }
 
-/* Whether @address maps the pool's page for @offset in its file, by a view that is not kept. */
+/* Whether @address maps the pool's page for @offset in its file. The view is not kept. */
 static enum outcome probe(const struct request *req, const struct run_pool *pool,
 			  uint64_t address, uint64_t offset)
 {
