@@ -123,6 +123,8 @@ static void revoked_key_of_an_ordinary_mr_is_shut_to_the_tenant(void)
 	}
 	CHECK(heir->rkey == revoked->rkey && !try_once(IBV_WR_RDMA_READ, heir, 0));
 	CHECK(try_once(IBV_WR_RDMA_READ, revoked, 0) && try_once(IBV_WR_RDMA_WRITE, revoked, 0));
+	MODEL_SET(no_umr_pages, 0);
+	reload_driver();
 }
 
 static void full_table_refuses_views_but_not_imports(void)
