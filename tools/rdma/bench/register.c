@@ -71,6 +71,45 @@ static double time_mapped_view(void *arg)
 	return time;
 }
 
+struct one_page {
+	struct ibv_pd *pd;
+	const struct region *region;
+	uint64_t offset;
+};
+
+static double time_page_view(void *arg)
+{
+	struct one_page *p = arg;
+	struct rdma_share_range range = { p->offset, getpagesize(), 0 };
+	uint64_t start = now();
+	struct ibv_mr *mr = rdma_share_view_mapping(p->pd, p->region->fd, &range,
+						    p->region->mr->addr + p->offset);
+	double time = since(start);
+
+	need_ok(-ibv_dereg_mr(need(mr, "make a mapped view")), "destroy a view");
+	return time;
+}
+
+/* Allocating the even pages first leaves no two neighbours together. */
+static void compare_ends(struct ibv_pd *pd)
+{
+	size_t page = getpagesize(), size = MEDIUM_POOL / 8;
+	struct region region;
+	struct one_page first = { pd, &region, 0 }, last = { pd, &region, size - page };
+	int file;
+	char *map = need(mem_map(size, 0, &file), "map a pool");
+
+	for (size_t at = 0; at < 2 * size; at += 2 * page)
+		map[at % size + at / size * page] = 1;
+	munmap(map, size);
+	region_open(&region, file, size);
+	COMPARE(MANY,
+		{ "mapped.first", time_page_view, &first, 0 },
+		{ "mapped.last", time_page_view, &last, 0 });
+	region_close(&region);
+	close(file);
+}
+
 /* An importer that reads the pool with the CPU still pays this. */
 static double time_touch(void *file)
 {
@@ -218,6 +257,7 @@ void bench_register(void)
 	need_ok(-(pthread_create(&thread, NULL, compare_uring, warm.map) ?:
 		  pthread_join(thread, NULL)), "run a thread");
 	compare_odp(pd, region.file);
+	compare_ends(pd);
 
 	importer_close(&importer);
 	importer_close(&huge_importer);
