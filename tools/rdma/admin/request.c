@@ -10,21 +10,6 @@
 #include "../pool/offer.h"
 #include "../pool/request.h"
 
-/* Why a server's control socket could not be reached, given @err */
-static int unreachable(const char *name, const char *dir, int err)
-{
-	scoped_fd sock = -1;
-
-	if (err == EACCES)
-		return pool_fail(err, "only root and the user who serves pool '%s' can change it",
-				 name);
-	sock = pool_offer_ask(dir, name);
-	if (sock < 0 && errno != EACCES)
-		return -1;
-	return pool_fail(EOPNOTSUPP, "the server of pool '%s' is too old for that; restart it",
-			 name);
-}
-
 static int connect_to(const char *name)
 {
 	struct pool_dirs dirs;
@@ -35,7 +20,11 @@ static int connect_to(const char *name)
 	for (unsigned int i = 0; i < dirs.count; i++) {
 		sock = pool_connect(dirs.path[i], pool_file_name(name, POOL_CONTROL_SUFFIX).text,
 				    SOCK_DGRAM);
-		if (sock >= 0 || (unreachable(name, dirs.path[i], errno) && errno != ENOENT))
+		if (sock < 0 && errno == EACCES)
+			return pool_fail(errno,
+					 "only root and the user who serves pool '%s' can change it",
+					 name);
+		if (sock >= 0 || (pool_connect_failed(dirs.path[i], name) && errno != ENOENT))
 			break;
 	}
 	return sock;

@@ -64,18 +64,9 @@ static int verb_failed(struct pool *pool, const struct pool_offer *offer, const 
 
 int pool_find_reg(const struct pool_offer *offer, struct ibv_context *context)
 {
-	char name[POOL_DEVICE_MAX];
-
-	for (unsigned int i = 0; i < offer->more.nr_regs; i++) {
-		const struct pool_reg *reg = &offer->more.regs[i];
-
-		if (reg->serial && reg->uverbs == pool_device_uverbs(context->device))
+	for (unsigned int i = 0; i < offer->more.nr_regs; i++)
+		if (offer->more.regs[i].uverbs == pool_device_uverbs(context->device))
 			return i;
-		/* The name may be stale, and the kernel refuses the wrong device anyway. */
-		if (!reg->serial && (offer->fds[pool_export_slot(i)] >= 0 ||
-				     !strcmp(reg->device, pool_device_name(context->device, name))))
-			return i;
-	}
 	return other_device(offer, context);
 }
 

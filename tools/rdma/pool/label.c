@@ -31,7 +31,10 @@ static void upgrade(struct pool_label *label)
 	label->version = 1;
 	label->nr_devices = 1;
 	label->asked_size = label->msg.length;
-	pool_more_from_msg(&label->more, &label->msg);
+	label->more.max_length = label->msg.length;
+	label->more.nr_regs = 1;
+	*label->more.regs = (struct pool_reg){ .lkey = label->msg.lkey, .rkey = label->msg.rkey };
+	memcpy(label->more.regs->device, label->msg.device, POOL_DEVICE_MAX);
 	memcpy(device->asked, label->msg.device, POOL_DEVICE_MAX);
 	memcpy(device->name, label->msg.device, POOL_DEVICE_MAX);
 	device->mrn = label->mrn;

@@ -15,7 +15,7 @@
 #define POOL_LABEL_TITLE	"rdma-share-label"
 #define POOL_LABEL_LINK		"/memfd:" POOL_LABEL_TITLE " (deleted)"
 
-#define POOL_LABEL_SHARED	0x1	/* mrn is valid */
+#define POOL_LABEL_SHARED	0x1	/* in version 1: mrn is valid */
 #define POOL_LABEL_FILE		0x2	/* the user supplied the file */
 #define POOL_LABEL_HUGEPAGES	0x4	/* hugetlb memory */
 #define POOL_LABEL_SMALL_PAGES	0x8	/* the user wants no huge pages at all */

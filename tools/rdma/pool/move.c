@@ -70,9 +70,9 @@ int rdma_share_event_fd(struct rdma_share_pool *pub)
 static bool device_gone(struct pool *pool)
 {
 	uint64_t now = pool_device_serial(pool_device_uverbs(pool->pub.context->device));
-	uint64_t then = pool->offer.more.regs[pool->reg].serial, caps;
+	uint64_t caps;
 
-	return !now || (then && now != then) ||
+	return now != pool->offer.more.regs[pool->reg].serial ||
 	       (rdma_share_query(pool->pub.context, &caps) && errno == EIO);
 }
 

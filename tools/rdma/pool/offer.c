@@ -116,16 +116,6 @@ static int ms_left(int64_t deadline)
 	return left < 0 ? 0 : left > INT_MAX ? INT_MAX : left;
 }
 
-void pool_more_from_msg(struct pool_more *more, const struct pool_msg *msg)
-{
-	memset(more, 0, more_size(1));
-	more->max_length = msg->length;
-	more->nr_regs = 1;
-	more->regs[0].lkey = msg->lkey;
-	more->regs[0].rkey = msg->rkey;
-	memcpy(more->regs[0].device, msg->device, POOL_DEVICE_MAX);
-}
-
 bool pool_more_valid(const struct pool_more *more, const struct pool_msg *msg)
 {
 	if (more->nr_regs > POOL_MAX_DEVICES || more->max_length < msg->length ||
@@ -193,14 +183,13 @@ static int read_answer(int sock, const char *name, struct pool_offer *offer)
 		return pool_fail(EAGAIN,
 				 "the server of pool '%s' is busy; stop this user's clients that connect and do not read",
 				 name);
-	if (!(msg->flags & POOL_MSG_MORE))
-		pool_more_from_msg(&offer->more, msg);
-	else if ((size_t)len < sizeof(*msg) + more_size(0) ||
-		 (size_t)len < sizeof(*msg) + more_size(offer->more.nr_regs))
+	if ((size_t)len < sizeof(*msg) + more_size(0) ||
+	    (size_t)len < sizeof(*msg) + more_size(offer->more.nr_regs))
 		goto malformed;
 	if (msg->status == POOL_STATUS_OK && msg->length && pool_more_valid(&offer->more, msg) &&
 	    memchr(msg->device, 0, sizeof(msg->device)) &&
-	    (offer->fds[POOL_FD_EXPORT] >= 0 || offer->fds[POOL_FD_FILE] >= 0))
+	    (!offer->more.nr_regs || offer->fds[POOL_FD_EXPORT] >= 0 ||
+	     offer->fds[POOL_FD_FILE] >= 0))
 		return 0;
 malformed:
 	return pool_fail(EPROTO,
@@ -208,7 +197,7 @@ malformed:
 			 name);
 }
 
-static int connect_failed(const char *dir, const char *name)
+int pool_connect_failed(const char *dir, const char *name)
 {
 	switch (errno) {
 	case ENOENT:
@@ -236,7 +225,7 @@ int pool_offer_ask(const char *dir, const char *name)
 {
 	int sock = pool_connect(dir, name, SOCK_SEQPACKET);
 
-	return sock < 0 ? connect_failed(dir, name) : sock;
+	return sock < 0 ? pool_connect_failed(dir, name) : sock;
 }
 
 int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool_offer *offer)

@@ -33,9 +33,9 @@ enum pool_fd {
 
 /* The export fds yield only views. */
 #define POOL_MSG_GRANTED	0x1
-/* struct pool_more follows. */
+/* Always set: struct pool_more follows. */
 #define POOL_MSG_MORE		0x2
-/* With either of these there is no registration, and POOL_FD_EXPORT holds nothing. */
+/* With either of these there is no registration. */
 #define POOL_MSG_NO_DEVICE	0x4
 #define POOL_MSG_DAMAGED	0x8
 
@@ -92,12 +92,10 @@ static inline enum pool_fd pool_export_slot(unsigned int reg)
 
 static inline bool pool_same_memory(const struct pool_offer *a, const struct pool_offer *b)
 {
-	return (a->more.id == b->more.id || !a->more.id || !b->more.id) &&
+	return a->more.id == b->more.id &&
 	       a->msg.file_dev == b->msg.file_dev && a->msg.file_ino == b->msg.file_ino;
 }
 
-/* What a message without POOL_MSG_MORE implies */
-void pool_more_from_msg(struct pool_more *more, const struct pool_msg *msg);
 bool pool_more_valid(const struct pool_more *more, const struct pool_msg *msg);
 
 /*
@@ -108,6 +106,8 @@ bool pool_more_valid(const struct pool_more *more, const struct pool_msg *msg);
 /* The @deadline of the calls below. A @timeout_ms of 0 is the default. */
 int64_t pool_deadline(unsigned int timeout_ms);
 
+/* Explain the errno of pool_connect(). */
+int pool_connect_failed(const char *dir, const char *name);
 /* Returns the socket on which the server will answer. This does not wait. */
 int pool_offer_ask(const char *dir, const char *name);
 int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool_offer *offer);

@@ -138,7 +138,7 @@ static bool refuses_connections(struct pool_claim *claim)
 	return sock < 0 && errno == ECONNREFUSED;
 }
 
-/* The socket of a dead server of the first release may still be open in its children. */
+/* A dead server's socket may still be open in its children, which may hold its pool. */
 static int remove_stale(struct pool_claim *claim, bool orphan)
 {
 	struct stat st;

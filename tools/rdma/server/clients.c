@@ -119,9 +119,6 @@ static unsigned int grant(const struct pool_clients *clients, int *fds, unsigned
 		int *fd = &fds[pool_export_slot(i)];
 
 		*fd = rdma_share_grant_mr_tag(clients->mrs[i], &range, tag);
-		/* A kernel that cannot revoke has no tags. */
-		if (*fd < 0 && errno == EPROTONOSUPPORT)
-			*fd = rdma_share_grant_mr(clients->mrs[i], &range);
 		if (*fd < 0)
 			return i;
 	}

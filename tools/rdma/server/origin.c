@@ -198,9 +198,6 @@ static int inherit(struct pool_owner *owner, const struct pool_survivor *old, un
 		return 0;
 	}
 	err = compare_pages(owner, adapter);
-	/* The first release's kernel cannot compare. The numbers do, unless they started again. */
-	if (err == EPROTONOSUPPORT && !old->saw_reset && !strcmp(reg.device, device->name))
-		err = 0;
 	if (err == ESTALE && device->mr_id)
 		return lost_pages(owner, old);
 	/* Without an id, this may be some other MR that has come to have the number. */
@@ -287,8 +284,7 @@ static int replace_unseen(struct pool_owner *owner, unsigned int marks)
 	const struct pool_config *config = owner->source.config;
 	const char *name = owner->label.name;
 	bool own = marks & (1U << POOL_MARK_OWN);
-	/* A client of the first release keeps no mark. */
-	pid_t hidden = own || marks != 1U << POOL_MARK_OTHER ? pool_find_hidden() : 0;
+	pid_t hidden = own || (marks & (1U << POOL_MARK_ROOT)) ? pool_find_hidden() : 0;
 	char suspect[48] = "";
 
 	if (hidden)

@@ -50,7 +50,6 @@ static int make_label(struct pool_owner *owner)
 	label->msg = source->offer.msg;
 	label->msg.flags = 0;
 	label->more = source->offer.more;
-	label->flags &= ~POOL_LABEL_SHARED;
 	label->nr_devices = 0;
 	for_each_adapter(source) {
 		struct pool_label_device *device = &label->devices[label->nr_devices++];
@@ -61,10 +60,6 @@ static int make_label(struct pool_owner *owner)
 		device->shared = !!keys->mr;
 		device->mr_id = keys->hold.mr_id;
 		device->mrn = keys->hold.mrn;
-		if (keys->mr && keys->fd == source->offer.fds[POOL_FD_EXPORT]) {
-			label->flags |= POOL_LABEL_SHARED;
-			label->mrn = keys->hold.mrn;
-		}
 	}
 	fd = pool_label_make(label);
 	if (fd < 0)

@@ -33,7 +33,6 @@ static int restrict_offer(struct rdma_share_server *server)
 	if (attr->flags & RDMA_SHARE_SERVE_REMOTE_READ)
 		msg->access &= ~POOL_ACCESS_PEERS_WRITE;
 	offer->fds[POOL_FD_BELL] = server->bell.fd;
-	offer->fds[POOL_FD_EXPORT] = offer->more.nr_regs ? -1 : server->bell.fd;
 
 	/* No fd is limited to part of a file, or to the size that it has now. */
 	if ((attr->comp_mask & RDMA_SHARE_SERVE_ATTR_SLICE) ||
@@ -85,9 +84,6 @@ int pool_publish(struct rdma_share_server *server)
 	full->fds[POOL_FD_BELL] = server->bell.fd;
 	if (owner)
 		full->fds[POOL_FD_MARK] = owner->ledger.marks[POOL_MARK_OWN];
-	/* A client of the first release takes a missing export fd for the fallback. */
-	if (!full->more.nr_regs)
-		full->fds[POOL_FD_EXPORT] = server->bell.fd;
 	if (restricted && restrict_offer(server))
 		ret = -1;
 

@@ -48,10 +48,8 @@ static int copy_export(const struct proc_fd *from, void *arg)
 	scoped_fd fd = -1;
 	int i;
 
-	if (!proc_export_hold(from, &hold)) {
-		found->saw_reset |= !strcmp(from->link, POOL_EXPORT_LINK);
+	if (!proc_export_hold(from, &hold))
 		return 0;
-	}
 	i = device_of(found, &hold);
 	if (i < 0 || found->exports[i] >= 0 ||
 	    (!search->renamed && strcmp(hold.device, found->label.devices[i].name)))

@@ -11,7 +11,6 @@
  * @file: The memory
  * @exports: For each of the label's devices, or -1
  * @holds: What those are on
- * @saw_reset: A holder has an export fd whose device may have gone
  * @refused: A holder that an fd could not be copied from, or 0
  * @error: Why not
  */
@@ -21,7 +20,6 @@ struct pool_survivor {
 	int file;
 	int exports[POOL_MAX_DEVICES];
 	struct proc_hold holds[POOL_MAX_DEVICES];
-	bool saw_reset;
 	pid_t refused;
 	int error;
 };

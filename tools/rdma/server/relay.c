@@ -100,28 +100,6 @@ int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, 
 	return ret;
 }
 
-/* A parent of the first release has no bell, and is asked at every tick. */
-static bool is_news(struct pool_relay *relay, const struct pool_offer *offer)
-{
-	struct pool_source *source = &relay->source;
-	struct proc_hold hold;
-
-	if (!pool_same_memory(&source->offer, offer) ||
-	    source->offer.msg.length != offer->msg.length ||
-	    source->nr_adapters != offer->more.nr_regs)
-		return true;
-	for (unsigned int i = 0; i < source->nr_adapters; i++) {
-		const struct pool_adapter *adapter = &source->adapters[i];
-		int fd = offer->fds[pool_export_slot(i)];
-
-		if (!adapter->context ||
-		    (fd >= 0 && !(proc_own_export_hold(fd, &hold) && adapter->keys.mr &&
-				  proc_same_mr(&hold, &adapter->keys.hold))))
-			return true;
-	}
-	return false;
-}
-
 static void follow(struct pool_relay *relay, struct pool_offer *offer)
 {
 	const struct pool_config *config = relay->source.config;
@@ -131,7 +109,7 @@ static void follow(struct pool_relay *relay, struct pool_offer *offer)
 	if (!failed && replaced)
 		pool_notice(config, "warning: '%s' is now another pool, and is offered as that",
 			    relay->name);
-	if (!failed && (offer->fds[POOL_FD_BELL] >= 0 || is_news(relay, offer)))
+	if (!failed)
 		failed = adopt(relay, offer);
 	if (failed && !relay->failures)
 		pool_notice(config, "cannot follow '%s' for now: %s", relay->name, pool_error());

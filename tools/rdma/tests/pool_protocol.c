@@ -155,21 +155,26 @@ static int answered_with(const void *bytes, size_t size)
 
 static void client_checks_the_answer(void)
 {
-	const struct pool_msg good = { .magic = "RDMAPOOL", .version = 1, .fds = 2, .length = 1 };
-	struct pool_msg msg[2] = { good };
+	const struct pool_offer good = {
+		.msg = { .magic = "RDMAPOOL", .version = 1, .fds = 2, .length = 1 },
+		.more = { .max_length = 1, .nr_regs = 1 },
+	};
+	const size_t size = offsetof(struct pool_offer, more.regs[1]);
+	struct pool_offer offer = good;
+	struct pool_msg *msg = &offer.msg;
 
-	CHECK(answered_with(msg, sizeof(good)) == 0);
+	CHECK(answered_with(msg, size) == 0);
 	CHECK(answered_with(msg, 0) == ECONNRESET);
-	CHECK(answered_with(msg, sizeof(good) - 1) == EPROTO);
+	CHECK(answered_with(msg, size - 1) == EPROTO);
 	CHECK(answered_with("HTTP/1.1 400 Bad Request", 24) == EPROTO);
 	/* A message may grow. */
-	CHECK(answered_with(msg, sizeof(msg)) == 0);
+	CHECK(answered_with(msg, sizeof(offer)) == 0);
 
 	msg->fds = 3;
-	CHECK(answered_with(msg, sizeof(good)) == EPROTO);
-	*msg = good;
+	CHECK(answered_with(msg, size) == EPROTO);
+	offer = good;
 	memset(msg->device, 'x', sizeof(msg->device));
-	CHECK(answered_with(msg, sizeof(good)) == EPROTO);
+	CHECK(answered_with(msg, size) == EPROTO);
 	msg->version = 2;
 	CHECK(answered_with(msg, 12) == EPROTO);
 	CHECK(strstr(rdma_share_last_error(), "version 2, not 1"));
