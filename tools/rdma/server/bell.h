@@ -3,10 +3,10 @@
 #ifndef SERVER_BELL_H
 #define SERVER_BELL_H
 
-#include <sys/queue.h>
+#include "private.h"
 
 struct pool_bell {
-	LIST_ENTRY(pool_bell) link;
+	struct pool_private private;
 	int fd;		/* for clients, or -1 */
 	int rope;
 };

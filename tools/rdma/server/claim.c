@@ -5,7 +5,6 @@
  * forked workers live on. Such locks do not exclude a process from itself, and
  * any close() drops them, so this process's own claims are also in a list.
  */
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,35 +14,8 @@
 #include "../pool/request.h"
 #include "claim.h"
 
+/* Under pool_private_lock() */
 static LIST_HEAD(, pool_claim) claims = LIST_HEAD_INITIALIZER(claims);
-static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_claims(void)
-{
-	pthread_mutex_lock(&claims_lock);
-}
-
-static void unlock_claims(void)
-{
-	pthread_mutex_unlock(&claims_lock);
-}
-
-/* A forked worker that kept the sockets would make a dead server look like a slow one. */
-static void drop_sockets(void)
-{
-	struct pool_claim *claim;
-
-	LIST_FOREACH(claim, &claims, link) {
-		pool_close(&claim->sock.fd);
-		pool_close(&claim->control.fd);
-	}
-	unlock_claims();
-}
-
-static void watch_forks(void)
-{
-	pthread_atfork(lock_claims, unlock_claims, drop_sockets);
-}
 
 static bool same_file(const struct stat *a, const struct stat *b)
 {
@@ -128,6 +100,8 @@ static int lock_name(struct pool_claim *claim, bool *orphan)
 	claim->lock.fd = fd;
 	claim->lock.st = locked;
 	LIST_INSERT_HEAD(&claims, claim, link);
+	pool_private_add(&claim->sock.private, &claim->sock.fd);
+	pool_private_add(&claim->control.private, &claim->control.fd);
 	return 0;
 }
 
@@ -190,7 +164,6 @@ static int bind_sockets(struct pool_claim *claim, const struct rdma_share_serve_
 int pool_claim_take(struct pool_claim *claim, const char *dir, const char *name,
 		    const struct rdma_share_serve_attr *attr)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct pool_dirs dirs;
 	bool orphan = false;
 	int ret;
@@ -208,12 +181,11 @@ int pool_claim_take(struct pool_claim *claim, const char *dir, const char *name,
 		return pool_fail(ENOENT,
 				 "there is no directory for this user's pools; set XDG_RUNTIME_DIR or RDMA_SHARE_DIR");
 
-	pthread_once(&once, watch_forks);
-	lock_claims();
+	pool_private_lock();
 	do {
 		ret = open_dir(claim, dir ?: dirs.path[0]) ?: lock_name(claim, &orphan);
 	} while (ret > 0);
-	unlock_claims();
+	pool_private_unlock();
 	return ret ?: remove_stale(claim, orphan) ?: bind_sockets(claim, attr);
 }
 
@@ -264,12 +236,14 @@ void pool_claim_drop(struct pool_claim *claim)
 	int err = errno;
 
 	if (claim->lock.fd >= 0) {
-		lock_claims();
+		pool_private_lock();
 		drop_file(claim, &claim->sock);
 		drop_file(claim, &claim->control);
 		drop_file(claim, &claim->lock);
 		LIST_REMOVE(claim, link);
-		unlock_claims();
+		LIST_REMOVE(&claim->sock.private, link);
+		LIST_REMOVE(&claim->control.private, link);
+		pool_private_unlock();
 	}
 	if (claim->made_dir && !claim->published)
 		rmdir(claim->dir);

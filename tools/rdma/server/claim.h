@@ -3,17 +3,18 @@
 #ifndef SERVER_CLAIM_H
 #define SERVER_CLAIM_H
 
-#include <sys/queue.h>
 #include <sys/stat.h>
 #include <rdma-share/pool.h>
 
 #include "../pool/name.h"
+#include "private.h"
 
 /* A file in the directory. It is removed only while it is the one that was made. */
 struct pool_claim_file {
 	struct pool_file_name name;
 	struct stat st;
 	int fd;
+	struct pool_private private;
 };
 
 struct pool_claim {
