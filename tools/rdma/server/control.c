@@ -5,23 +5,10 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
-#include "../pool/request.h"
-#include "server.h"
+#include "../pool/offer.h"
+#include "control.h"
 
-static int obey(struct rdma_share_server *server, const struct pool_request *request)
-{
-	switch (request->op) {
-	case POOL_OP_RESIZE:
-		return rdma_share_server_resize(server, request->size);
-	case POOL_OP_REKEY:
-		return rdma_share_server_rekey(server);
-	default:
-		return pool_fail(EOPNOTSUPP, "the server of '%s' is too old for that; restart it",
-				 server->name);
-	}
-}
-
-void pool_control(struct rdma_share_server *server)
+void pool_control(int fd, int (*obey)(void *arg, const struct pool_request *request), void *arg)
 {
 	struct pool_request request = {};
 	struct iovec iov = { &request, sizeof(request) };
@@ -39,14 +26,14 @@ void pool_control(struct rdma_share_server *server)
 	struct pool_reply reply = {};
 	scoped_fd sock = -1;
 
-	if (recvmsg(server->claim.control.fd, &msg, MSG_CMSG_CLOEXEC) < 0 ||
+	if (recvmsg(fd, &msg, MSG_CMSG_CLOEXEC) < 0 ||
 	    control.hdr.cmsg_type != SCM_RIGHTS || control.hdr.cmsg_len != CMSG_LEN(sizeof(int)))
 		return;
 	memcpy(&sock, CMSG_DATA(&control.hdr), sizeof(sock));
 	/* The client has given up. */
 	if (pool_hung_up(sock))
 		return;
-	if (obey(server, &request)) {
+	if (obey(arg, &request)) {
 		reply.error = errno;
 		snprintf(reply.attr, sizeof(reply.attr), "%s", pool_error_attr() ?: "");
 		snprintf(reply.text, sizeof(reply.text), "%s", pool_error());

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The devices that a pool is wanted on, as they come and go. */
 #include <string.h>
 #include <rdma-share/verbs.h>
 
 #include "../pool/device.h"
 #include "../pool/error.h"
 #include "../pool/fd.h"
-#include "owner.h"
+#include "devices.h"
 
 static struct pool_adapter *named(struct pool_source *source, const char *name)
 {
@@ -16,15 +15,14 @@ static struct pool_adapter *named(struct pool_source *source, const char *name)
 	return NULL;
 }
 
-int pool_devices_parse(struct pool_owner *owner)
+int pool_devices_parse(struct pool_source *source)
 {
-	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+	const struct rdma_share_serve_attr *attr = &source->config->attr;
 	char name[POOL_DEVICE_MAX];
 	const char *list = attr->device;
 
 	if (!list && attr->context)
-		return pool_source_add(&owner->source,
-				       pool_device_name(attr->context->device, name)) ? 0 : -1;
+		return pool_source_add(source, pool_device_name(attr->context->device, name)) ? 0 : -1;
 	while (list) {
 		size_t len;
 
@@ -36,8 +34,8 @@ int pool_devices_parse(struct pool_owner *owner)
 					  "'%s' is not a list of devices like mlx5_0,mlx5_1",
 					  attr->device);
 		if (!strcmp(name, "all"))
-			owner->all_devices = true;
-		else if (!named(&owner->source, name) && !pool_source_add(&owner->source, name))
+			source->all_devices = true;
+		else if (!named(source, name) && !pool_source_add(source, name))
 			return -1;
 		list = list[len] ? list + len + 1 : NULL;
 	}
@@ -49,7 +47,7 @@ static bool cannot_share(int err)
 	return err == EPROTONOSUPPORT || err == EOPNOTSUPP;
 }
 
-static int alloc_pd(struct pool_owner *owner, struct pool_adapter *adapter)
+static int alloc_pd(struct pool_source *source, struct pool_adapter *adapter)
 {
 	const char *device = adapter->reg.device;
 
@@ -59,7 +57,7 @@ static int alloc_pd(struct pool_owner *owner, struct pool_adapter *adapter)
 	if (!cannot_share(errno))
 		return pool_fail(errno, "cannot allocate a PD on %s: %s", device,
 				 rdma_share_strerror(errno));
-	if (owner->source.config->attr.flags & RDMA_SHARE_SERVE_FALLBACK)
+	if (source->config->attr.flags & RDMA_SHARE_SERVE_FALLBACK)
 		return 0;
 	if (errno == EOPNOTSUPP)
 		return pool_blame("fallback", errno,
@@ -71,9 +69,8 @@ static int alloc_pd(struct pool_owner *owner, struct pool_adapter *adapter)
 }
 
 /* The adapter that is waiting for @device, under the name that it was given or last had */
-static struct pool_adapter *waiting_for(struct pool_owner *owner, struct ibv_device *device)
+static struct pool_adapter *waiting_for(struct pool_source *source, struct ibv_device *device)
 {
-	struct pool_source *source = &owner->source;
 	char name[POOL_DEVICE_MAX];
 
 	for_each_adapter(source)
@@ -86,7 +83,7 @@ static struct pool_adapter *waiting_for(struct pool_owner *owner, struct ibv_dev
 	for_each_adapter(source)
 		if (!adapter->context && !strcmp(name, adapter->asked))
 			return adapter;
-	if (!owner->all_devices)
+	if (!source->all_devices)
 		return NULL;
 
 	/* Names that never return must not use up the table. */
@@ -97,50 +94,48 @@ static struct pool_adapter *waiting_for(struct pool_owner *owner, struct ibv_dev
 	return pool_source_add(source, name);
 }
 
-static void give_up_for_now(struct pool_owner *owner, struct pool_adapter *adapter)
+static void give_up_for_now(struct pool_source *source, struct pool_adapter *adapter)
 {
 	if (!adapter->failures)
-		pool_notice(owner->source.config, "not serving on %s for now: %s",
+		pool_notice(source->config, "not serving on %s for now: %s",
 			    adapter->reg.device, pool_error());
 	adapter->pause = pool_pause(adapter->failures);
 	adapter->failures++;
 	pool_adapter_close(adapter);
 }
 
-static int open_all(struct pool_owner *owner, struct ibv_device **list)
+static int open_all(struct pool_source *source, struct ibv_device **list, bool reclaimed)
 {
-	struct pool_source *source = &owner->source;
 	char name[POOL_DEVICE_MAX];
 	bool any = false;
 	int skipped = 0;
 
-	if (!source->nr_adapters && !owner->all_devices) {
+	if (!source->nr_adapters && !source->all_devices) {
 		struct ibv_device *only = pool_device_pick(list, NULL);
 
 		if (!only || !pool_source_add(source, pool_device_name(only, name)))
 			return -1;
 	}
 	for (int i = 0; list && list[i]; i++) {
-		struct pool_adapter *adapter = waiting_for(owner, list[i]);
+		struct pool_adapter *adapter = waiting_for(source, list[i]);
 
-		if (!adapter && i >= POOL_MAX_DEVICES && owner->all_devices)
+		if (!adapter && i >= POOL_MAX_DEVICES && source->all_devices)
 			pool_notice(source->config, "not serving on %s: %s", list[i]->name,
 				    pool_error());
 		if (!adapter || (!pool_adapter_open(adapter, pool_device_open(list[i])) &&
-				 !alloc_pd(owner, adapter)))
+				 !alloc_pd(source, adapter)))
 			continue;
-		if (!owner->all_devices)
+		if (!source->all_devices)
 			return -1;
 		skipped = errno;
-		give_up_for_now(owner, adapter);
+		give_up_for_now(source, adapter);
 	}
 
 	for_each_adapter(source)
 		any |= !!adapter->context;
 	errno = skipped;
 	/* A pool that has been taken back is kept with no device, unless the program needs one. */
-	if (!any && !((owner->flags & RDMA_SHARE_POOL_RECLAIMED) &&
-		      (source->config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD)))
+	if (!any && !(reclaimed && (source->config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD)))
 		return skipped || !pool_device_pick(list, source->adapters->asked) ? -1 :
 		       pool_fail(ENODEV, "the RDMA devices are changing; try again");
 	for_each_adapter(source)
@@ -151,10 +146,10 @@ static int open_all(struct pool_owner *owner, struct ibv_device **list)
 	return 0;
 }
 
-int pool_devices_open(struct pool_owner *owner)
+int pool_devices_open(struct pool_source *source, bool reclaimed)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
-	int ret = open_all(owner, list), err = errno;
+	int ret = open_all(source, list, reclaimed), err = errno;
 
 	if (list)
 		ibv_free_device_list(list);
@@ -162,37 +157,37 @@ int pool_devices_open(struct pool_owner *owner)
 	return ret;
 }
 
-static int take_on(struct pool_owner *owner, struct pool_adapter *adapter,
+static int take_on(struct pool_source *source, struct pool_adapter *adapter,
 		   struct ibv_device *device)
 {
-	if (pool_adapter_open(adapter, pool_device_open(device)) || alloc_pd(owner, adapter))
+	if (pool_adapter_open(adapter, pool_device_open(device)) || alloc_pd(source, adapter))
 		return -1;
 	if (adapter->pd &&
-	    pool_keys_make(&adapter->keys, adapter, owner->map.addr, &owner->source.offer.msg))
+	    pool_keys_make(&adapter->keys, adapter, source->map.addr, &source->offer.msg))
 		return -1;
 	adapter->failures = 0;
-	owner->registrations++;
-	owner->source.changed = true;
-	pool_notice(owner->source.config, "%s is here, and the pool is %s on it",
+	source->registrations++;
+	source->changed = true;
+	pool_notice(source->config, "%s is here, and the pool is %s on it",
 		    adapter->reg.device, adapter->pd ? "registered" : "offered");
 	return 0;
 }
 
-void pool_devices_rescan(struct pool_owner *owner, bool tick)
+void pool_devices_rescan(struct pool_source *source, bool tick)
 {
-	bool wanted = tick && owner->all_devices;
+	bool wanted = tick && source->all_devices;
 	struct ibv_device **list;
 
-	for_each_adapter(&owner->source) {
+	for_each_adapter(source) {
 		adapter->pause -= tick && adapter->pause;
 		wanted |= !adapter->context && !adapter->pause;
 	}
 	list = wanted ? ibv_get_device_list(NULL) : NULL;
 	for (int i = 0; list && list[i]; i++) {
-		struct pool_adapter *adapter = waiting_for(owner, list[i]);
+		struct pool_adapter *adapter = waiting_for(source, list[i]);
 
-		if (adapter && !adapter->pause && take_on(owner, adapter, list[i]))
-			give_up_for_now(owner, adapter);
+		if (adapter && !adapter->pause && take_on(source, adapter, list[i]))
+			give_up_for_now(source, adapter);
 	}
 	if (list)
 		ibv_free_device_list(list);

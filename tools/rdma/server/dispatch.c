@@ -5,8 +5,10 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/tag.h"
+#include "control.h"
+#include "dispatch.h"
 #include "events.h"
-#include "server.h"
+#include "publish.h"
 
 /* Someone who removes the files in order to start another server gets this long. */
 #define GRACE_TICKS	10
@@ -103,6 +105,21 @@ static void look_around(struct rdma_share_server *server, bool parent, bool tick
 	settle(server, tick);
 }
 
+static int obey(void *arg, const struct pool_request *request)
+{
+	struct rdma_share_server *server = arg;
+
+	switch (request->op) {
+	case POOL_OP_RESIZE:
+		return rdma_share_server_resize(server, request->size);
+	case POOL_OP_REKEY:
+		return rdma_share_server_rekey(server);
+	default:
+		return pool_fail(EOPNOTSUPP, "the server of '%s' is too old for that; restart it",
+				 server->name);
+	}
+}
+
 int rdma_share_server_dispatch(struct rdma_share_server *server)
 {
 	struct epoll_event events[POOL_NR_EVENTS];
@@ -124,7 +141,7 @@ int rdma_share_server_dispatch(struct rdma_share_server *server)
 	if (ready[POOL_EVENT_LISTENER] && server->claim.published)
 		accept_clients(server);
 	if (ready[POOL_EVENT_CONTROL] && server->claim.published)
-		pool_control(server);
+		pool_control(server->claim.control.fd, obey, server);
 	return 0;
 }
 

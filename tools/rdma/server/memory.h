@@ -17,6 +17,7 @@ bool pool_lost_pages(int fd, uint64_t length);
 /* room.c. Allocating too much would only wake the OOM killer, which gives no reason. */
 int pool_check_room(const struct pool_offer *offer, uint64_t length);
 int pool_check_memlock(uint64_t bytes);
+unsigned int pool_nr_nodes(const struct pool_more *more);
 int pool_no_huge_pages(uintmax_t length, uintmax_t page);
 
 /* pages.c */
@@ -44,7 +45,6 @@ struct pool_fill {
 };
 
 int pool_fill(const struct pool_fill *fill);
-unsigned int pool_nr_nodes(const struct pool_more *more);
 
 /* holes.c: what a file lacked, so that a failure can give it back. */
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Where an owner's pool comes from: an earlier server, or nowhere. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,7 +9,8 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/pool.h"
-#include "owner.h"
+#include "devices.h"
+#include "origin.h"
 #include "reclaim.h"
 
 #define LOST_PAGES	"its file has been resized or has lost pages"
@@ -27,7 +27,7 @@ static int fill_to(struct pool_owner *owner, uint64_t length)
 {
 	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
 
-	return pool_devices_open(owner) ?:
+	return pool_devices_open(&owner->source, owner->flags & RDMA_SHARE_POOL_RECLAIMED) ?:
 	       pool_owner_grow(owner, length, attr->progress, attr->progress_arg);
 }
 
@@ -169,7 +169,7 @@ static int compare_pages(struct pool_owner *owner, struct pool_adapter *adapter)
 	struct rdma_share_range all = { 0, adapter->keys.hold.mr.length, 0 };
 	struct ibv_mr *view;
 
-	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all, owner->map.addr);
+	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all, owner->source.map.addr);
 	return view ? ibv_dereg_mr(view) : errno;
 }
 
@@ -227,7 +227,7 @@ static int take_back(struct pool_owner *owner, struct pool_survivor *old)
 		roundup(config->attr.size, pool_hugetlb_size(old->file) ?: 1);
 	if (config->attr.file && config->attr.size > asked)
 		return not_that_size(&config->attr, asked);
-	if (!owner->source.nr_adapters || owner->all_devices)
+	if (!owner->source.nr_adapters || owner->source.all_devices)
 		for (unsigned int i = 0; i < old->label.nr_devices; i++)
 			if (!heir(owner, old, i))
 				pool_source_add(&owner->source, old->label.devices[i].asked);
@@ -253,7 +253,7 @@ static int take_back(struct pool_owner *owner, struct pool_survivor *old)
 
 	set_limit(owner, MAX(length, asked));
 	if ((has_holes(offer->fds[POOL_FD_FILE], length) && lost_pages(owner, old)) ||
-	    pool_map(&owner->map, offer, length))
+	    pool_map(&owner->source.map, offer, length))
 		return -1;
 	for (unsigned int i = 0; i < old->label.nr_devices; i++)
 		if (inherit(owner, old, i))
@@ -263,7 +263,7 @@ static int take_back(struct pool_owner *owner, struct pool_survivor *old)
 	if (fill_to(owner, MAX(length, asked)))
 		return -1;
 	errno = old->error;
-	if (old->refused && owner->registrations)
+	if (old->refused && owner->source.registrations)
 		pool_notice(config,
 			    "the pool has new keys, as the old ones could not be copied from process %d: %m; that needs the right to ptrace it",
 			    old->refused);
@@ -363,7 +363,7 @@ int pool_owner_open(struct pool_owner *owner, const struct pool_config *config,
 	else if (config->small_pages)
 		label->flags = POOL_LABEL_SMALL_PAGES;
 
-	if (pool_devices_parse(owner) ||
+	if (pool_devices_parse(&owner->source) ||
 	    (config->attr.file && pool_open_file(&owner->source.offer, config)) ||
 	    pool_ledger_open(&owner->ledger, claim->dir_fd, claim->name))
 		return -1;

@@ -4,6 +4,7 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
+#include "devices.h"
 #include "owner.h"
 
 static int write_ledger(struct pool_owner *owner)
@@ -104,7 +105,7 @@ void pool_owner_check(struct pool_owner *owner, bool tick)
 	pool_source_check(&owner->source, owner->label.name);
 	/* Registering would fill the holes with zeros, and hide them. */
 	if (!is_damaged(owner))
-		pool_devices_rescan(owner, tick);
+		pool_devices_rescan(&owner->source, tick);
 }
 
 /* Each adapter with a PD gets a new MR if @renew, or if it has none. */
@@ -118,7 +119,7 @@ static int register_all(struct pool_owner *owner, const struct pool_msg *msg, bo
 
 		keys[i] = (struct pool_keys){ .fd = -1 };
 		if (!adapter->pd || (adapter->keys.mr && !renew) ||
-		    !pool_keys_make(&keys[i], adapter, owner->map.addr, msg))
+		    !pool_keys_make(&keys[i], adapter, owner->source.map.addr, msg))
 			continue;
 		while (i--)
 			pool_keys_drop(&keys[i]);
@@ -129,7 +130,7 @@ static int register_all(struct pool_owner *owner, const struct pool_msg *msg, bo
 			continue;
 		pool_keys_drop(&source->adapters[i].keys);
 		source->adapters[i].keys = keys[i];
-		owner->registrations++;
+		owner->source.registrations++;
 	}
 	return 0;
 }
@@ -158,10 +159,10 @@ static int allocate(struct pool_owner *owner, struct pool_fill *fill)
 
 	/* Huge pages need an aligned mapping, which pool_map() makes for an offer with some. */
 	offer->more.huge_length |= fill->collapse;
-	if (pool_map(&owner->map, offer, fill->to))
+	if (pool_map(&owner->source.map, offer, fill->to))
 		return hugetlb && errno == ENOMEM ? pool_no_huge_pages(fill->to, hugetlb) : -1;
 	offer->more.huge_length = huge;
-	fill->addr = owner->map.addr;
+	fill->addr = owner->source.map.addr;
 	return pool_fill(fill);
 }
 
@@ -169,7 +170,7 @@ static int allocate(struct pool_owner *owner, struct pool_fill *fill)
 static int refill(struct pool_owner *owner, struct pool_fill fill)
 {
 	struct pool_offer *offer = &owner->source.offer, next = *offer;
-	size_t mapped = owner->map.length;
+	size_t mapped = owner->source.map.length;
 
 	next.msg.length = fill.to;
 	fill.offer = &next;
@@ -177,7 +178,7 @@ static int refill(struct pool_owner *owner, struct pool_fill fill)
 	    register_all(owner, &next.msg, fill.from < fill.to)) {
 		pool_holes_restore(&owner->holes, offer->fds[POOL_FD_FILE]);
 		/* A later try must map the file again, which reserves huge pages. */
-		owner->map.length = mapped;
+		owner->source.map.length = mapped;
 		return -1;
 	}
 	offer->msg.length = next.msg.length;
@@ -255,7 +256,7 @@ void pool_owner_close(struct pool_owner *owner)
 {
 	for_each_adapter(&owner->source)
 		pool_adapter_close(adapter);
-	pool_unmap(&owner->map);
+	pool_unmap(&owner->source.map);
 	pool_holes_restore(&owner->holes, owner->source.offer.fds[POOL_FD_FILE]);
 	/* A successor must not find the marks once the file has gone. */
 	pool_ledger_close(&owner->ledger);

@@ -9,7 +9,6 @@
 
 #include "../pool/label.h"
 #include "../pool/ledger.h"
-#include "../pool/mapping.h"
 #include "claim.h"
 #include "memory.h"
 #include "source.h"
@@ -19,30 +18,18 @@
  * @source: What it offers
  * @label: The last that was made, or what is known of the next
  * @ledger: Open for as long as the owner is
- * @map: What is registered
  * @holes: To be restored, unless what was allocated comes to be offered
- * @all_devices: Use every device that comes
  * @flags: RDMA_SHARE_POOL_RECLAIMED or _REPLACING
- * @registrations: How many it has made
  */
 struct pool_owner {
 	struct pool_source source;
 	struct pool_label label;
 	struct pool_ledger ledger;
-	struct pool_mapping map;
 	struct pool_holes holes;
-	bool all_devices;
 	uint32_t flags;
-	unsigned int registrations;
 };
 
 typedef int pool_progress(void *arg, uint64_t done, uint64_t total);
-
-/* origin.c: make the pool, or take it back. pool_owner_close() follows even a failure. */
-int pool_owner_open(struct pool_owner *owner, const struct pool_config *config,
-		    const struct pool_claim *claim);
-
-/* owner.c */
 
 /* Record the pool as it is now, for a later server. Its offer is then up to date. */
 int pool_owner_record(struct pool_owner *owner);
@@ -55,14 +42,5 @@ int pool_owner_grow(struct pool_owner *owner, uint64_t length, pool_progress *pr
 int pool_owner_resize(struct pool_owner *owner, uint64_t size, pool_progress *progress, void *arg);
 int pool_owner_rekey(struct pool_owner *owner);
 void pool_owner_close(struct pool_owner *owner);
-
-/* devices.c */
-
-/* Make an adapter for each device that the user has named. */
-int pool_devices_parse(struct pool_owner *owner);
-/* Open those that are there, each with a PD. Any that fails is an error. */
-int pool_devices_open(struct pool_owner *owner);
-/* The same for a pool that is on offer, which is registered on them too. */
-void pool_devices_rescan(struct pool_owner *owner, bool tick);
 
 #endif /* SERVER_OWNER_H */

@@ -32,15 +32,6 @@ struct job {
 	atomic_int error;
 };
 
-unsigned int pool_nr_nodes(const struct pool_more *more)
-{
-	unsigned int count = 0;
-
-	for (int i = 0; i < POOL_MAX_NODES / 64; i++)
-		count += __builtin_popcountll(more->nodes[i]);
-	return count;
-}
-
 static int place(const struct pool_fill *fill, unsigned int flags)
 {
 	const struct pool_more *more = &fill->offer->more;

@@ -4,7 +4,7 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
-#include "server.h"
+#include "publish.h"
 
 static int restrict_offer(struct rdma_share_server *server)
 {
@@ -62,7 +62,7 @@ static void update_info(struct rdma_share_server *server)
 	info->length = offer->msg.length;
 	info->devices = server->devices;
 	info->same_keys = (info->flags & RDMA_SHARE_POOL_RECLAIMED) && offer->more.nr_regs &&
-			  !server->owner->registrations;
+			  !server->owner->source.registrations;
 }
 
 int pool_publish(struct rdma_share_server *server)

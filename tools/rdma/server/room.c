@@ -81,6 +81,15 @@ static int check_cgroups(uint64_t need)
 	return 0;
 }
 
+unsigned int pool_nr_nodes(const struct pool_more *more)
+{
+	unsigned int count = 0;
+
+	for (int i = 0; i < POOL_MAX_NODES / 64; i++)
+		count += __builtin_popcountll(more->nodes[i]);
+	return count;
+}
+
 /* Pages that are interleaved go elsewhere when a node is full. These cannot. */
 static int check_node(const struct pool_more *more, uint64_t need)
 {

@@ -59,13 +59,4 @@ struct rdma_share_server {
 	bool displaced;
 };
 
-/* publish.c: make what the source has now the offer, and tell those who have the last. */
-int pool_publish(struct rdma_share_server *server);
-
-/* dispatch.c: let clients and administrators in. */
-int pool_open_doors(struct rdma_share_server *server);
-
-/* control.c: answer one request, if there is one. */
-void pool_control(struct rdma_share_server *server);
-
 #endif /* SERVER_SERVER_H */

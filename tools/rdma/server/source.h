@@ -3,6 +3,7 @@
 #ifndef SERVER_SOURCE_H
 #define SERVER_SOURCE_H
 
+#include "../pool/mapping.h"
 #include "../pool/proc.h"
 #include "attr.h"
 
@@ -41,17 +42,23 @@ struct pool_adapter {
  * struct pool_source - The part that a pool's owner and a relay have in common
  * @config: The server's
  * @offer: The full offer. Its export fds are the adapters', and the others its own.
+ * @map: Its memory
  * @mrs: The MR of each of its registrations
  * @adapters: In the user's order
  * @nr_adapters: How many
+ * @all_devices: Use every device that comes
+ * @registrations: How many it has made
  * @changed: @offer is out of date, or clients have yet to be told of it
  */
 struct pool_source {
 	const struct pool_config *config;
 	struct pool_offer offer;
+	struct pool_mapping map;
 	struct ibv_mr *mrs[POOL_MAX_DEVICES];
 	struct pool_adapter adapters[POOL_MAX_DEVICES + 1];
 	unsigned int nr_adapters;
+	bool all_devices;
+	unsigned int registrations;
 	bool changed;
 };
 

@@ -7,8 +7,10 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/tag.h"
+#include "dispatch.h"
 #include "events.h"
-#include "server.h"
+#include "origin.h"
+#include "publish.h"
 
 static int open_events(struct rdma_share_server *server)
 {
