@@ -77,7 +77,7 @@ static int lock_name(struct pool_claim *claim, bool *orphan)
 		fd = openat(claim->dir_fd, claim->lock.name.text, flags);
 	if (fd < 0 && *orphan && errno == EACCES)
 		return taken_by(claim, "another user");
-	/* Its last owner removed the lock file, or the directory. */
+	/* Its last server removed the lock file, or the directory. */
 	if (fd < 0 && errno == ENOENT &&
 	    (*orphan || (!fstat(claim->dir_fd, &now) && !now.st_nlink)))
 		return 1;

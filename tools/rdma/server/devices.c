@@ -22,7 +22,7 @@ int pool_devices_parse(struct pool_source *source)
 	const char *list = attr->device;
 
 	if (!list && attr->context)
-		return pool_source_add(source, pool_device_name(attr->context->device, name)) ? 0 : -1;
+		return -!pool_source_add(source, pool_device_name(attr->context->device, name));
 	while (list) {
 		size_t len;
 

@@ -35,7 +35,7 @@ static void close_doors(struct rdma_share_server *server)
 static void keep_name(struct rdma_share_server *server)
 {
 	enum pool_claim_state state = pool_claim_check(&server->claim);
-	struct pool_owner *owner = server->owner;
+	struct pool_registrar *registrar = server->registrar;
 
 	if (state == POOL_CLAIM_LOST) {
 		pool_notice(&server->config,
@@ -46,7 +46,7 @@ static void keep_name(struct rdma_share_server *server)
 		server->source->changed = true;
 		return;
 	}
-	if (state == POOL_CLAIM_HELD && !(owner && pool_ledger_removed(&owner->ledger))) {
+	if (state == POOL_CLAIM_HELD && !(registrar && pool_ledger_removed(&registrar->ledger))) {
 		server->ticks_missing = 0;
 		return;
 	}
@@ -55,7 +55,8 @@ static void keep_name(struct rdma_share_server *server)
 
 	close_doors(server);
 	if (pool_claim_take(&server->claim, server->dir, server->name, &server->config.attr) ||
-	    (owner && pool_owner_restore(owner, &server->claim)) || pool_open_doors(server)) {
+	    (registrar && pool_registrar_restore(registrar, &server->claim)) ||
+	    pool_open_doors(server)) {
 		if (server->ticks_missing == GRACE_TICKS)
 			pool_notice(&server->config, "its files were removed, and for now: %s",
 				    pool_error());
@@ -101,7 +102,7 @@ static void look_around(struct rdma_share_server *server, bool parent, bool tick
 	else if (server->displaced)
 		pool_source_check(server->source, server->name);
 	else
-		pool_owner_check(server->owner, tick);
+		pool_registrar_check(server->registrar, tick);
 	settle(server, tick);
 }
 
@@ -171,7 +172,7 @@ static int answer_meanwhile(void *arg, uint64_t done, uint64_t total)
 int rdma_share_server_resize(struct rdma_share_server *server, uint64_t size)
 {
 	if (begin_change(server) ||
-	    pool_owner_resize(server->owner, size, answer_meanwhile, server))
+	    pool_registrar_resize(server->registrar, size, answer_meanwhile, server))
 		return -1;
 	if (server->source->changed)
 		pool_notice(&server->config, "the pool has grown to %ju bytes",
@@ -182,7 +183,7 @@ int rdma_share_server_resize(struct rdma_share_server *server, uint64_t size)
 
 int rdma_share_server_rekey(struct rdma_share_server *server)
 {
-	if (begin_change(server) || pool_owner_rekey(server->owner))
+	if (begin_change(server) || pool_registrar_rekey(server->registrar))
 		return -1;
 	pool_notice(&server->config, "the pool has new keys");
 	settle(server, false);

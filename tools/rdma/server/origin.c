@@ -15,20 +15,22 @@
 
 #define LOST_PAGES	"its file has been resized or has lost pages"
 
-static void set_limit(struct pool_owner *owner, uint64_t length)
+static void set_limit(struct pool_registrar *registrar, uint64_t length)
 {
-	struct pool_offer *offer = &owner->source.offer;
+	struct pool_offer *offer = &registrar->source.offer;
 	uint64_t page = pool_hugetlb_size(offer->fds[POOL_FD_FILE]) ?: 1;
 
-	offer->more.max_length = roundup(MAX(owner->source.config->attr.max_size, length), page);
+	length = MAX(registrar->source.config->attr.max_size, length);
+	offer->more.max_length = roundup(length, page);
 }
 
-static int fill_to(struct pool_owner *owner, uint64_t length)
+static int fill_to(struct pool_registrar *registrar, uint64_t length)
 {
-	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+	const struct rdma_share_serve_attr *attr = &registrar->source.config->attr;
 
-	return pool_devices_open(&owner->source, owner->flags & RDMA_SHARE_POOL_RECLAIMED) ?:
-	       pool_owner_grow(owner, length, attr->progress, attr->progress_arg);
+	return pool_devices_open(&registrar->source,
+				 registrar->flags & RDMA_SHARE_POOL_RECLAIMED) ?:
+	       pool_registrar_grow(registrar, length, attr->progress, attr->progress_arg);
 }
 
 static int not_that_size(const struct rdma_share_serve_attr *attr, uintmax_t length)
@@ -38,14 +40,14 @@ static int not_that_size(const struct rdma_share_serve_attr *attr, uintmax_t len
 }
 
 /* @id is 0 unless the file is that of a pool whose holders cannot be seen. */
-static int create(struct pool_owner *owner, uint64_t id)
+static int create(struct pool_registrar *registrar, uint64_t id)
 {
-	const struct pool_config *config = owner->source.config;
-	struct pool_offer *offer = &owner->source.offer;
+	const struct pool_config *config = registrar->source.config;
+	struct pool_offer *offer = &registrar->source.offer;
 	struct timespec now;
 	uint64_t length;
 
-	if (!config->attr.file && pool_make_file(offer, config, owner->label.name))
+	if (!config->attr.file && pool_make_file(offer, config, registrar->label.name))
 		return -1;
 	length = offer->msg.length;
 	if (config->attr.file && !id && config->attr.size && config->attr.size != length)
@@ -55,37 +57,37 @@ static int create(struct pool_owner *owner, uint64_t id)
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	offer->more.id = id ?: MAX(now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000,
-				   owner->ledger.data.id + 1);
+				   registrar->ledger.data.id + 1);
 	offer->msg.length = 0;
 	offer->more.page_size = pool_hugetlb_size(offer->fds[POOL_FD_FILE]);
 	memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
-	owner->label.asked_size = length;
-	set_limit(owner, length);
-	return fill_to(owner, length);
+	registrar->label.asked_size = length;
+	set_limit(registrar, length);
+	return fill_to(registrar, length);
 }
 
 /* The adapter that is to have the label's device @i, or NULL */
-static struct pool_adapter *heir(struct pool_owner *owner, const struct pool_survivor *old,
+static struct pool_adapter *heir(struct pool_registrar *registrar, const struct pool_survivor *old,
 				 unsigned int i)
 {
 	const struct pool_label_device *device = &old->label.devices[i];
 	const char *name = old->exports[i] >= 0 ? old->holds[i].device : device->name;
 
-	for_each_adapter(&owner->source)
+	for_each_adapter(&registrar->source)
 		if (!adapter->context && !strcmp(adapter->asked, name))
 			return adapter;
-	for_each_adapter(&owner->source)
+	for_each_adapter(&registrar->source)
 		if (!adapter->context && !strcmp(adapter->asked, device->asked))
 			return adapter;
 	return NULL;
 }
 
-static bool is_on_other_devices(struct pool_owner *owner, const struct pool_survivor *old)
+static bool is_on_other_devices(struct pool_registrar *registrar, const struct pool_survivor *old)
 {
 	bool lives = false;
 
 	for (unsigned int i = 0; i < old->label.nr_devices; i++) {
-		if (heir(owner, old, i))
+		if (heir(registrar, old, i))
 			return false;
 		lives |= old->exports[i] >= 0;
 	}
@@ -93,18 +95,19 @@ static bool is_on_other_devices(struct pool_owner *owner, const struct pool_surv
 }
 
 /* Why the surviving pool, of @length bytes, is not the one asked for; or NULL if it is. */
-static const char *mismatch(struct pool_owner *owner, const struct pool_survivor *old,
+static const char *mismatch(struct pool_registrar *registrar, const struct pool_survivor *old,
 			    uint64_t length, uint64_t asked)
 {
-	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
-	const struct pool_msg *msg = &old->label.msg, *file = &owner->source.offer.msg;
+	const struct rdma_share_serve_attr *attr = &registrar->source.config->attr;
+	const struct pool_msg *msg = &old->label.msg, *file = &registrar->source.offer.msg;
 	uint64_t page = pool_hugetlb_size(old->file) ?: (uint64_t)getpagesize();
 	bool ordering = msg->access & IBV_ACCESS_RELAXED_ORDERING;
 	bool peers_write = msg->access & IBV_ACCESS_REMOTE_WRITE;
 
-	if (is_on_other_devices(owner, old))
+	if (is_on_other_devices(registrar, old))
 		return "it is on another device";
-	if (((old->label.flags ^ owner->label.flags) & (POOL_LABEL_FILE | POOL_LABEL_HUGEPAGES)) ||
+	if (((old->label.flags ^ registrar->label.flags) &
+	     (POOL_LABEL_FILE | POOL_LABEL_HUGEPAGES)) ||
 	    (attr->page_size && attr->page_size != page))
 		return "it was served with another kind of memory";
 	if (attr->file && (file->file_dev != msg->file_dev || file->file_ino != msg->file_ino))
@@ -136,13 +139,13 @@ static int refuse(const struct pool_survivor *old, const char *why)
 }
 
 /* Memory with no path would be out of reach if refused, so it is kept for a rekey. */
-static int lost_pages(struct pool_owner *owner, const struct pool_survivor *old)
+static int lost_pages(struct pool_registrar *registrar, const struct pool_survivor *old)
 {
-	const struct rdma_share_serve_attr *attr = &owner->source.config->attr;
+	const struct rdma_share_serve_attr *attr = &registrar->source.config->attr;
 
 	if (attr->file || !(attr->flags & RDMA_SHARE_SERVE_NO_HOLD))
 		return refuse(old, LOST_PAGES);
-	pool_source_damaged(&owner->source, old->label.name);
+	pool_source_damaged(&registrar->source, old->label.name);
 	return 0;
 }
 
@@ -153,9 +156,9 @@ static bool has_holes(int fd, uint64_t length)
 }
 
 /* Whether keys that a label names have since been replaced */
-static bool is_outdated(const struct pool_owner *owner, const struct pool_adapter *adapter)
+static bool is_outdated(const struct pool_registrar *registrar, const struct pool_adapter *adapter)
 {
-	const struct pool_ledger_data *data = &owner->ledger.data;
+	const struct pool_ledger_data *data = &registrar->ledger.data;
 
 	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
 		if (r->serial == adapter->reg.serial && r->mrn == adapter->keys.hold.mrn)
@@ -164,19 +167,21 @@ static bool is_outdated(const struct pool_owner *owner, const struct pool_adapte
 }
 
 /* Have the kernel compare the MR's pages with the file's. Returns an errno. */
-static int compare_pages(struct pool_owner *owner, struct pool_adapter *adapter)
+static int compare_pages(struct pool_registrar *registrar, struct pool_adapter *adapter)
 {
 	struct rdma_share_range all = { 0, adapter->keys.hold.mr.length, 0 };
 	struct ibv_mr *view;
 
-	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all, owner->source.map.addr);
+	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all,
+				       registrar->source.map.addr);
 	return view ? ibv_dereg_mr(view) : errno;
 }
 
-static int inherit(struct pool_owner *owner, const struct pool_survivor *old, unsigned int i)
+static int inherit(struct pool_registrar *registrar, const struct pool_survivor *old,
+		   unsigned int i)
 {
 	const struct pool_label_device *device = &old->label.devices[i];
-	struct pool_adapter *adapter = heir(owner, old, i);
+	struct pool_adapter *adapter = heir(registrar, old, i);
 	struct pool_reg reg = {};
 	int err;
 
@@ -193,30 +198,30 @@ static int inherit(struct pool_owner *owner, const struct pool_survivor *old, un
 		return pool_absent(errno) || errno == EXDEV ? 0 : -1;
 	}
 
-	if (is_outdated(owner, adapter)) {
+	if (is_outdated(registrar, adapter)) {
 		pool_keys_drop(&adapter->keys);
 		return 0;
 	}
-	err = compare_pages(owner, adapter);
+	err = compare_pages(registrar, adapter);
 	if (err == ESTALE && device->mr_id)
-		return lost_pages(owner, old);
+		return lost_pages(registrar, old);
 	/* Without an id, this may be some other MR that has come to have the number. */
 	if (err && !device->mr_id) {
-		pool_notice(owner->source.config,
+		pool_notice(registrar->source.config,
 			    "warning: the registration that was found on %s is not known to be of this pool's pages; making a new one",
 			    reg.device);
 		pool_adapter_close(adapter);
-	} else if (err || adapter->keys.hold.mr.length != owner->source.offer.msg.length) {
+	} else if (err || adapter->keys.hold.mr.length != registrar->source.offer.msg.length) {
 		pool_keys_drop(&adapter->keys);
 	}
 	return 0;
 }
 
-static int take_back(struct pool_owner *owner, struct pool_survivor *old)
+static int take_back(struct pool_registrar *registrar, struct pool_survivor *old)
 {
-	const struct pool_config *config = owner->source.config;
-	const struct pool_ledger_data *data = &owner->ledger.data;
-	struct pool_offer *offer = &owner->source.offer;
+	const struct pool_config *config = registrar->source.config;
+	const struct pool_ledger_data *data = &registrar->ledger.data;
+	struct pool_offer *offer = &registrar->source.offer;
 	uint64_t length = old->label.msg.length, asked;
 	const char *why;
 
@@ -227,11 +232,11 @@ static int take_back(struct pool_owner *owner, struct pool_survivor *old)
 		roundup(config->attr.size, pool_hugetlb_size(old->file) ?: 1);
 	if (config->attr.file && config->attr.size > asked)
 		return not_that_size(&config->attr, asked);
-	if (!owner->source.nr_adapters || owner->source.all_devices)
+	if (!registrar->source.nr_adapters || registrar->source.all_devices)
 		for (unsigned int i = 0; i < old->label.nr_devices; i++)
-			if (!heir(owner, old, i))
-				pool_source_add(&owner->source, old->label.devices[i].asked);
-	why = mismatch(owner, old, length, asked);
+			if (!heir(registrar, old, i))
+				pool_source_add(&registrar->source, old->label.devices[i].asked);
+	why = mismatch(registrar, old, length, asked);
 	if (why)
 		return refuse(old, why);
 	if (pool_check_slice(&config->attr, MAX(length, asked)))
@@ -243,27 +248,27 @@ static int take_back(struct pool_owner *owner, struct pool_survivor *old)
 	offer->more.page_size = offer->more.page_size ?: pool_hugetlb_size(old->file) ?:
 				(uint64_t)getpagesize();
 	pool_move_fd(&offer->fds[POOL_FD_FILE], &old->file);
-	owner->flags = RDMA_SHARE_POOL_RECLAIMED;
-	owner->label.generation = MAX(owner->label.generation, old->label.generation);
-	owner->label.asked_size = asked;
+	registrar->flags = RDMA_SHARE_POOL_RECLAIMED;
+	registrar->label.generation = MAX(registrar->label.generation, old->label.generation);
+	registrar->label.asked_size = asked;
 	if (old->label.version == 1)
 		memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
 	else if (memcmp(offer->more.nodes, config->nodes, sizeof(config->nodes)))
 		pool_notice(config, "warning: pinned pages cannot move, so the pool keeps its nodes");
 
-	set_limit(owner, MAX(length, asked));
-	if ((has_holes(offer->fds[POOL_FD_FILE], length) && lost_pages(owner, old)) ||
-	    pool_map(&owner->source.map, offer, length))
+	set_limit(registrar, MAX(length, asked));
+	if ((has_holes(offer->fds[POOL_FD_FILE], length) && lost_pages(registrar, old)) ||
+	    pool_map(&registrar->source.map, offer, length))
 		return -1;
 	for (unsigned int i = 0; i < old->label.nr_devices; i++)
-		if (inherit(owner, old, i))
+		if (inherit(registrar, old, i))
 			return -1;
 	if (offer->msg.flags & POOL_MSG_DAMAGED)
 		return 0;
-	if (fill_to(owner, MAX(length, asked)))
+	if (fill_to(registrar, MAX(length, asked)))
 		return -1;
 	errno = old->error;
-	if (old->refused && owner->source.registrations)
+	if (old->refused && registrar->source.registrations)
 		pool_notice(config,
 			    "the pool has new keys, as the old ones could not be copied from process %d: %m; that needs the right to ptrace it",
 			    old->refused);
@@ -279,10 +284,10 @@ static bool has_record(const struct pool_ledger_data *data, uint64_t id)
 }
 
 /* The pool that was served last lives, and no holder has given it back. */
-static int replace_unseen(struct pool_owner *owner, unsigned int marks)
+static int replace_unseen(struct pool_registrar *registrar, unsigned int marks)
 {
-	const struct pool_config *config = owner->source.config;
-	const char *name = owner->label.name;
+	const struct pool_config *config = registrar->source.config;
+	const char *name = registrar->label.name;
 	bool own = marks & (1U << POOL_MARK_OWN);
 	pid_t hidden = own || (marks & (1U << POOL_MARK_ROOT)) ? pool_find_hidden() : 0;
 	char suspect[48] = "";
@@ -300,59 +305,59 @@ static int replace_unseen(struct pool_owner *owner, unsigned int marks)
 	pool_notice(config,
 		    "warning: an earlier pool '%s' lives on in other users' processes or restricted clients; making a new, empty one that they will not see",
 		    name);
-	owner->flags = RDMA_SHARE_POOL_REPLACING;
-	return create(owner, 0);
+	registrar->flags = RDMA_SHARE_POOL_REPLACING;
+	return create(registrar, 0);
 }
 
-static int choose(struct pool_owner *owner, struct pool_survivor *old)
+static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 {
-	const struct pool_config *config = owner->source.config;
-	const struct pool_ledger_data *data = &owner->ledger.data;
-	const struct pool_msg *file = &owner->source.offer.msg;
-	unsigned int marks = pool_ledger_marks(owner->ledger.fd, data->id);
+	const struct pool_config *config = registrar->source.config;
+	const struct pool_ledger_data *data = &registrar->ledger.data;
+	const struct pool_msg *file = &registrar->source.offer.msg;
+	unsigned int marks = pool_ledger_marks(registrar->ledger.fd, data->id);
 	bool lives = marks || has_record(data, data->id);
 
 	if (config->attr.reclaim == RDMA_SHARE_RECLAIM_NEVER) {
 		if (lives || old->pid) {
 			pool_notice(config,
 				    "warning: an earlier pool '%s' lives on in its holders; making a new one, as asked",
-				    owner->label.name);
-			owner->flags = RDMA_SHARE_POOL_REPLACING;
+				    registrar->label.name);
+			registrar->flags = RDMA_SHARE_POOL_REPLACING;
 		}
 		/* They may be all that keeps its memory. */
 		pool_survivor_close(old);
-		return create(owner, 0);
+		return create(registrar, 0);
 	}
 	if (old->pid && (!lives || old->label.more.id >= data->id))
-		return take_back(owner, old);
+		return take_back(registrar, old);
 
 	/* Whoever holds it has this very memory. */
 	if (lives && config->attr.file && file->file_dev == data->file_dev &&
 	    file->file_ino == data->file_ino && file->length >= data->length &&
-	    !pool_lost_pages(owner->source.offer.fds[POOL_FD_FILE], data->length)) {
+	    !pool_lost_pages(registrar->source.offer.fds[POOL_FD_FILE], data->length)) {
 		if (file->access != data->access)
 			return pool_blame("reclaim", ESTALE,
 					  "pool '%s' still lives, with other rights or ordering; serve it as before, or stop its holders",
-					  owner->label.name);
-		owner->flags = RDMA_SHARE_POOL_RECLAIMED;
-		return create(owner, data->id);
+					  registrar->label.name);
+		registrar->flags = RDMA_SHARE_POOL_RECLAIMED;
+		return create(registrar, data->id);
 	}
 	if (!old->pid && old->refused)
 		return pool_blame("reclaim", old->error,
 				  "cannot take pool '%s' back from process %d: %m; stop its holders, or use systemd's fd store",
-				  owner->label.name, old->refused);
-	return lives ? replace_unseen(owner, marks) : create(owner, 0);
+				  registrar->label.name, old->refused);
+	return lives ? replace_unseen(registrar, marks) : create(registrar, 0);
 }
 
-int pool_owner_open(struct pool_owner *owner, const struct pool_config *config,
-		    const struct pool_claim *claim)
+int pool_registrar_open(struct pool_registrar *registrar, const struct pool_config *config,
+			const struct pool_claim *claim)
 {
-	struct pool_label *label = &owner->label;
+	struct pool_label *label = &registrar->label;
 	struct pool_survivor old;
 	int ret;
 
-	pool_source_init(&owner->source, config);
-	pool_ledger_init(&owner->ledger);
+	pool_source_init(&registrar->source, config);
+	pool_ledger_init(&registrar->ledger);
 	label->dir_dev = claim->dir_stat.st_dev;
 	strcpy(label->name, claim->name);
 	strcpy(label->dir, claim->dir);
@@ -363,14 +368,14 @@ int pool_owner_open(struct pool_owner *owner, const struct pool_config *config,
 	else if (config->small_pages)
 		label->flags = POOL_LABEL_SMALL_PAGES;
 
-	if (pool_devices_parse(&owner->source) ||
-	    (config->attr.file && pool_open_file(&owner->source.offer, config)) ||
-	    pool_ledger_open(&owner->ledger, claim->dir_fd, claim->name))
+	if (pool_devices_parse(&registrar->source) ||
+	    (config->attr.file && pool_open_file(&registrar->source.offer, config)) ||
+	    pool_ledger_open(&registrar->ledger, claim->dir_fd, claim->name))
 		return -1;
-	label->more.id = owner->ledger.data.id;
-	label->generation = owner->ledger.data.generation;
+	label->more.id = registrar->ledger.data.id;
+	label->generation = registrar->ledger.data.generation;
 	pool_find_survivor(label, &old);
-	ret = choose(owner, &old);
+	ret = choose(registrar, &old);
 	pool_survivor_close(&old);
 	return ret;
 }

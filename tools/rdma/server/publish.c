@@ -52,7 +52,7 @@ static void update_info(struct rdma_share_server *server)
 	char *end = server->devices;
 
 	*end = '\0';
-	info->flags = server->owner ? server->owner->flags : 0;
+	info->flags = server->registrar ? server->registrar->flags : 0;
 	for (unsigned int i = 0; i < offer->more.nr_regs; i++) {
 		end += sprintf(end, "%s%s", i ? "," : "", offer->more.regs[i].device);
 		if (offer->fds[pool_export_slot(i)] < 0)
@@ -62,19 +62,19 @@ static void update_info(struct rdma_share_server *server)
 	info->length = offer->msg.length;
 	info->devices = server->devices;
 	info->same_keys = (info->flags & RDMA_SHARE_POOL_RECLAIMED) && offer->more.nr_regs &&
-			  !server->owner->source.registrations;
+			  !server->registrar->source.registrations;
 }
 
 int pool_publish(struct rdma_share_server *server)
 {
 	bool restricted = pool_is_restricted(&server->config.attr);
-	struct pool_owner *owner = server->owner;
+	struct pool_registrar *registrar = server->registrar;
 	struct pool_offer *full = &server->full;
 	int ret = 0;
 
 	/* Whatever fails, the offer must not go on naming fds that have been closed. */
-	if (owner && !server->displaced)
-		ret = pool_owner_record(owner);
+	if (registrar && !server->displaced)
+		ret = pool_registrar_record(registrar);
 	else
 		pool_source_describe(server->source);
 	if (pool_bell_renew(&server->bell))
@@ -82,13 +82,13 @@ int pool_publish(struct rdma_share_server *server)
 
 	*full = server->source->offer;
 	full->fds[POOL_FD_BELL] = server->bell.fd;
-	if (owner)
-		full->fds[POOL_FD_MARK] = owner->ledger.marks[POOL_MARK_OWN];
+	if (registrar)
+		full->fds[POOL_FD_MARK] = registrar->ledger.marks[POOL_MARK_OWN];
 	if (restricted && restrict_offer(server))
 		ret = -1;
 
 	server->clients.mrs = server->source->mrs;
-	server->clients.marks = owner && !restricted ? owner->ledger.marks : NULL;
+	server->clients.marks = registrar && !restricted ? registrar->ledger.marks : NULL;
 	pool_clients_offer(&server->clients, restricted ? &server->restricted : full);
 	update_info(server);
 	server->source->changed = false;

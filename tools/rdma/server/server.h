@@ -6,7 +6,7 @@
 #include "../pool/pool.h"
 #include "bell.h"
 #include "clients.h"
-#include "owner.h"
+#include "registrar.h"
 #include "relay.h"
 
 /**
@@ -17,8 +17,8 @@
  * @claim: Its right to those
  * @clients: Its connections
  * @bell: Rung at each change to the offer
- * @owner: Where the pool comes from, unless that is @relay
- * @relay: See @owner
+ * @registrar: Where the pool comes from, unless that is @relay
+ * @relay: See @registrar
  * @source: In one of those
  * @full: The source's offer, with the bell. It owns no fd.
  * @restricted: What clients get instead, if the offer is restricted. It owns its file.
@@ -41,7 +41,7 @@ struct rdma_share_server {
 	struct pool_claim claim;
 	struct pool_clients clients;
 	struct pool_bell bell;
-	struct pool_owner *owner;
+	struct pool_registrar *registrar;
 	struct pool_relay *relay;
 	struct pool_source *source;
 	struct pool_offer full;

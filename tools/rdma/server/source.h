@@ -39,7 +39,7 @@ struct pool_adapter {
 };
 
 /**
- * struct pool_source - The part that a pool's owner and a relay have in common
+ * struct pool_source - The part that a pool's registrar and a relay have in common
  * @config: The server's
  * @offer: The full offer. Its export fds are the adapters', and the others its own.
  * @map: Its memory

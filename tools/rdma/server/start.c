@@ -34,11 +34,11 @@ static int open_source(struct rdma_share_server *server)
 		server->source = &server->relay->source;
 		return pool_relay_open(server->relay, &server->config, server->epoll_fd);
 	}
-	server->owner = calloc(1, sizeof(*server->owner));
-	if (pool_no_memory(server->owner))
+	server->registrar = calloc(1, sizeof(*server->registrar));
+	if (pool_no_memory(server->registrar))
 		return -1;
-	server->source = &server->owner->source;
-	return pool_owner_open(server->owner, &server->config, &server->claim);
+	server->source = &server->registrar->source;
+	return pool_registrar_open(server->registrar, &server->config, &server->claim);
 }
 
 static int take_hold(struct rdma_share_server *server)
@@ -87,8 +87,8 @@ static int start(struct rdma_share_server *server, const struct rdma_share_serve
 	if (open_events(server) || open_source(server) || pool_publish(server) ||
 	    take_hold(server) || pool_open_doors(server))
 		return -1;
-	if (server->owner)
-		pool_holes_forget(&server->owner->holes);
+	if (server->registrar)
+		pool_holes_forget(&server->registrar->holes);
 	warn_of_open_file(server);
 	return 0;
 }
@@ -98,11 +98,11 @@ static void close_source(struct rdma_share_server *server)
 	pool_clients_close(&server->clients);
 	pool_bell_ring(&server->bell);
 	pool_close(&server->restricted.fds[POOL_FD_FILE]);
-	if (server->owner)
-		pool_owner_close(server->owner);
+	if (server->registrar)
+		pool_registrar_close(server->registrar);
 	if (server->relay)
 		pool_relay_close(server->relay);
-	free(server->owner);
+	free(server->registrar);
 	free(server->relay);
 	pool_close(&server->timer_fd);
 	pool_close(&server->epoll_fd);
@@ -162,7 +162,7 @@ int rdma_share_server_state(struct rdma_share_server *server, const int **fds)
 	int count = 0;
 
 	*fds = server->state;
-	if (!server->owner)
+	if (!server->registrar)
 		return 0;
 	server->state[count++] = offer->fds[POOL_FD_FILE];
 	server->state[count++] = offer->fds[POOL_FD_LABEL];

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /*
- * The server that owns a pool. The pool is its memory. Another adapter, a reset,
+ * The server that registers a pool. The pool is its memory. Another adapter, a reset,
  * a larger size and new keys are all met by registering that memory again, in the
  * same PD if it is still there, and offering that from then on.
  */
-#ifndef SERVER_OWNER_H
-#define SERVER_OWNER_H
+#ifndef SERVER_REGISTRAR_H
+#define SERVER_REGISTRAR_H
 
 #include "../pool/label.h"
 #include "../pool/ledger.h"
@@ -14,14 +14,14 @@
 #include "source.h"
 
 /**
- * struct pool_owner - A source that registers
+ * struct pool_registrar - A source that registers
  * @source: What it offers
  * @label: The last that was made, or what is known of the next
- * @ledger: Open for as long as the owner is
+ * @ledger: Open for as long as the registrar is
  * @holes: To be restored, unless what was allocated comes to be offered
  * @flags: RDMA_SHARE_POOL_RECLAIMED or _REPLACING
  */
-struct pool_owner {
+struct pool_registrar {
 	struct pool_source source;
 	struct pool_label label;
 	struct pool_ledger ledger;
@@ -32,15 +32,17 @@ struct pool_owner {
 typedef int pool_progress(void *arg, uint64_t done, uint64_t total);
 
 /* Record the pool as it is now, for a later server. Its offer is then up to date. */
-int pool_owner_record(struct pool_owner *owner);
+int pool_registrar_record(struct pool_registrar *registrar);
 /* After the pool's directory has been cleaned away, and claimed again */
-int pool_owner_restore(struct pool_owner *owner, const struct pool_claim *claim);
+int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_claim *claim);
 /* Notice what has happened to the devices and the file. @tick is true once a second. */
-void pool_owner_check(struct pool_owner *owner, bool tick);
+void pool_registrar_check(struct pool_registrar *registrar, bool tick);
 /* Allocate up to @length, and register that on each adapter that is there: all or nothing. */
-int pool_owner_grow(struct pool_owner *owner, uint64_t length, pool_progress *progress, void *arg);
-int pool_owner_resize(struct pool_owner *owner, uint64_t size, pool_progress *progress, void *arg);
-int pool_owner_rekey(struct pool_owner *owner);
-void pool_owner_close(struct pool_owner *owner);
+int pool_registrar_grow(struct pool_registrar *registrar, uint64_t length,
+			pool_progress *progress, void *arg);
+int pool_registrar_resize(struct pool_registrar *registrar, uint64_t size,
+			  pool_progress *progress, void *arg);
+int pool_registrar_rekey(struct pool_registrar *registrar);
+void pool_registrar_close(struct pool_registrar *registrar);
 
-#endif /* SERVER_OWNER_H */
+#endif /* SERVER_REGISTRAR_H */

@@ -5,22 +5,22 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "devices.h"
-#include "owner.h"
+#include "registrar.h"
 
-static int write_ledger(struct pool_owner *owner)
+static int write_ledger(struct pool_registrar *registrar)
 {
-	const struct pool_offer *offer = &owner->source.offer;
-	struct pool_ledger_data *data = &owner->ledger.data;
+	const struct pool_offer *offer = &registrar->source.offer;
+	struct pool_ledger_data *data = &registrar->ledger.data;
 
 	data->id = offer->more.id;
-	data->generation = owner->label.generation;
+	data->generation = registrar->label.generation;
 	data->length = offer->msg.length;
 	data->file_dev = offer->msg.file_dev;
 	data->file_ino = offer->msg.file_ino;
 	data->access = offer->msg.access;
 	for (unsigned int i = 0; i < data->nr_records; i++)
 		data->records[i].current = false;
-	for_each_adapter(&owner->source) {
+	for_each_adapter(&registrar->source) {
 		const struct pool_record record = {
 			.pool = data->id,
 			.length = data->length,
@@ -32,20 +32,20 @@ static int write_ledger(struct pool_owner *owner)
 		};
 
 		if (adapter->keys.mr)
-			pool_ledger_add(&owner->ledger, &record);
+			pool_ledger_add(&registrar->ledger, &record);
 	}
-	if (pool_ledger_write(&owner->ledger))
+	if (pool_ledger_write(&registrar->ledger))
 		return -1;
 	/* Whatever fails from here on, the next server will expect those pages. */
-	if (owner->flags & RDMA_SHARE_POOL_RECLAIMED)
-		pool_holes_forget(&owner->holes);
+	if (registrar->flags & RDMA_SHARE_POOL_RECLAIMED)
+		pool_holes_forget(&registrar->holes);
 	return 0;
 }
 
-static int make_label(struct pool_owner *owner)
+static int make_label(struct pool_registrar *registrar)
 {
-	struct pool_source *source = &owner->source;
-	struct pool_label *label = &owner->label;
+	struct pool_source *source = &registrar->source;
+	struct pool_label *label = &registrar->label;
 	int fd;
 
 	label->msg = source->offer.msg;
@@ -69,49 +69,49 @@ static int make_label(struct pool_owner *owner)
 	return 0;
 }
 
-int pool_owner_record(struct pool_owner *owner)
+int pool_registrar_record(struct pool_registrar *registrar)
 {
-	pool_source_describe(&owner->source);
-	owner->label.generation++;
-	return write_ledger(owner) ?: make_label(owner);
+	pool_source_describe(&registrar->source);
+	registrar->label.generation++;
+	return write_ledger(registrar) ?: make_label(registrar);
 }
 
-int pool_owner_restore(struct pool_owner *owner, const struct pool_claim *claim)
+int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_claim *claim)
 {
 	struct pool_ledger ledger;
 
-	owner->label.dir_dev = claim->dir_stat.st_dev;
-	owner->source.changed = true;
-	if (!pool_ledger_removed(&owner->ledger))
+	registrar->label.dir_dev = claim->dir_stat.st_dev;
+	registrar->source.changed = true;
+	if (!pool_ledger_removed(&registrar->ledger))
 		return 0;
 	pool_ledger_init(&ledger);
 	if (pool_ledger_open(&ledger, claim->dir_fd, claim->name)) {
 		pool_ledger_close(&ledger);
 		return -1;
 	}
-	ledger.data = owner->ledger.data;
-	pool_ledger_close(&owner->ledger);
-	owner->ledger = ledger;
+	ledger.data = registrar->ledger.data;
+	pool_ledger_close(&registrar->ledger);
+	registrar->ledger = ledger;
 	return 0;
 }
 
-static bool is_damaged(const struct pool_owner *owner)
+static bool is_damaged(const struct pool_registrar *registrar)
 {
-	return owner->source.offer.msg.flags & POOL_MSG_DAMAGED;
+	return registrar->source.offer.msg.flags & POOL_MSG_DAMAGED;
 }
 
-void pool_owner_check(struct pool_owner *owner, bool tick)
+void pool_registrar_check(struct pool_registrar *registrar, bool tick)
 {
-	pool_source_check(&owner->source, owner->label.name);
+	pool_source_check(&registrar->source, registrar->label.name);
 	/* Registering would fill the holes with zeros, and hide them. */
-	if (!is_damaged(owner))
-		pool_devices_rescan(&owner->source, tick);
+	if (!is_damaged(registrar))
+		pool_devices_rescan(&registrar->source, tick);
 }
 
 /* Each adapter with a PD gets a new MR if @renew, or if it has none. */
-static int register_all(struct pool_owner *owner, const struct pool_msg *msg, bool renew)
+static int register_all(struct pool_registrar *registrar, const struct pool_msg *msg, bool renew)
 {
-	struct pool_source *source = &owner->source;
+	struct pool_source *source = &registrar->source;
 	struct pool_keys keys[POOL_MAX_DEVICES];
 
 	for (unsigned int i = 0; i < source->nr_adapters; i++) {
@@ -119,7 +119,7 @@ static int register_all(struct pool_owner *owner, const struct pool_msg *msg, bo
 
 		keys[i] = (struct pool_keys){ .fd = -1 };
 		if (!adapter->pd || (adapter->keys.mr && !renew) ||
-		    !pool_keys_make(&keys[i], adapter, owner->source.map.addr, msg))
+		    !pool_keys_make(&keys[i], adapter, registrar->source.map.addr, msg))
 			continue;
 		while (i--)
 			pool_keys_drop(&keys[i]);
@@ -130,71 +130,73 @@ static int register_all(struct pool_owner *owner, const struct pool_msg *msg, bo
 			continue;
 		pool_keys_drop(&source->adapters[i].keys);
 		source->adapters[i].keys = keys[i];
-		owner->source.registrations++;
+		registrar->source.registrations++;
 	}
 	return 0;
 }
 
-static int check_memlock(struct pool_owner *owner, uint64_t length)
+static int check_memlock(struct pool_registrar *registrar, uint64_t length)
 {
 	uint64_t bytes = 0;
 
-	for_each_adapter(&owner->source)
+	for_each_adapter(&registrar->source)
 		bytes += adapter->pd ? length : 0;
 	return pool_check_memlock(bytes);
 }
 
-static int allocate(struct pool_owner *owner, struct pool_fill *fill)
+static int allocate(struct pool_registrar *registrar, struct pool_fill *fill)
 {
 	struct pool_offer *offer = fill->offer;
 	int fd = offer->fds[POOL_FD_FILE];
 	uint64_t hugetlb = pool_hugetlb_size(fd), huge = offer->more.huge_length;
 	/* Nobody else has a new memfd, and closing it frees it. */
-	bool is_new = !fill->from && !(owner->label.flags & POOL_LABEL_FILE) && !is_damaged(owner);
+	bool is_new = !fill->from && !(registrar->label.flags & POOL_LABEL_FILE) &&
+		      !is_damaged(registrar);
 
-	if (pool_check_room(offer, fill->to) || check_memlock(owner, fill->to) ||
-	    (!is_new && pool_holes_note(&owner->holes, fd, fill->from, fill->to)) ||
+	if (pool_check_room(offer, fill->to) || check_memlock(registrar, fill->to) ||
+	    (!is_new && pool_holes_note(&registrar->holes, fd, fill->from, fill->to)) ||
 	    pool_extend_file(fd, fill->to))
 		return -1;
 
 	/* Huge pages need an aligned mapping, which pool_map() makes for an offer with some. */
 	offer->more.huge_length |= fill->collapse;
-	if (pool_map(&owner->source.map, offer, fill->to))
+	if (pool_map(&registrar->source.map, offer, fill->to))
 		return hugetlb && errno == ENOMEM ? pool_no_huge_pages(fill->to, hugetlb) : -1;
 	offer->more.huge_length = huge;
-	fill->addr = owner->source.map.addr;
+	fill->addr = registrar->source.map.addr;
 	return pool_fill(fill);
 }
 
 /* The offer stays as it is until all is done, as @progress may be answering clients. */
-static int refill(struct pool_owner *owner, struct pool_fill fill)
+static int refill(struct pool_registrar *registrar, struct pool_fill fill)
 {
-	struct pool_offer *offer = &owner->source.offer, next = *offer;
-	size_t mapped = owner->source.map.length;
+	struct pool_offer *offer = &registrar->source.offer, next = *offer;
+	size_t mapped = registrar->source.map.length;
 
 	next.msg.length = fill.to;
 	fill.offer = &next;
-	if ((fill.from < fill.to && allocate(owner, &fill)) ||
-	    register_all(owner, &next.msg, fill.from < fill.to)) {
-		pool_holes_restore(&owner->holes, offer->fds[POOL_FD_FILE]);
+	if ((fill.from < fill.to && allocate(registrar, &fill)) ||
+	    register_all(registrar, &next.msg, fill.from < fill.to)) {
+		pool_holes_restore(&registrar->holes, offer->fds[POOL_FD_FILE]);
 		/* A later try must map the file again, which reserves huge pages. */
-		owner->source.map.length = mapped;
+		registrar->source.map.length = mapped;
 		return -1;
 	}
 	offer->msg.length = next.msg.length;
 	offer->msg.flags &= ~POOL_MSG_DAMAGED;
 	offer->more.page_size = next.more.page_size;
 	offer->more.huge_length = next.more.huge_length;
-	owner->source.changed = true;
+	registrar->source.changed = true;
 	return 0;
 }
 
-int pool_owner_grow(struct pool_owner *owner, uint64_t length, pool_progress *progress, void *arg)
+int pool_registrar_grow(struct pool_registrar *registrar, uint64_t length,
+			pool_progress *progress, void *arg)
 {
-	uint64_t from = owner->source.offer.msg.length;
-	uint32_t kind = owner->label.flags;
+	uint64_t from = registrar->source.offer.msg.length;
+	uint32_t kind = registrar->label.flags;
 
-	return refill(owner, (struct pool_fill){
+	return refill(registrar, (struct pool_fill){
 		.from = from,
 		.to = length,
 		.collapse = !(kind & (POOL_LABEL_FILE | POOL_LABEL_HUGEPAGES |
@@ -205,60 +207,61 @@ int pool_owner_grow(struct pool_owner *owner, uint64_t length, pool_progress *pr
 	});
 }
 
-int pool_owner_resize(struct pool_owner *owner, uint64_t size, pool_progress *progress, void *arg)
+int pool_registrar_resize(struct pool_registrar *registrar, uint64_t size,
+			  pool_progress *progress, void *arg)
 {
-	const struct pool_offer *offer = &owner->source.offer;
+	const struct pool_offer *offer = &registrar->source.offer;
 
 	if (pool_check_size(size) ||
-	    (is_damaged(owner) && pool_offer_usable(offer, owner->label.name)))
+	    (is_damaged(registrar) && pool_offer_usable(offer, registrar->label.name)))
 		return -1;
 	size = roundup(size, pool_hugetlb_size(offer->fds[POOL_FD_FILE]) ?: 1);
 	if (size < offer->msg.length)
 		return pool_fail(EINVAL, "pool '%s' has %ju bytes, and can only grow",
-				 owner->label.name, (uintmax_t)offer->msg.length);
+				 registrar->label.name, (uintmax_t)offer->msg.length);
 	if (size > offer->more.max_length)
 		return pool_blame("max_size", EFBIG,
 				  "pool '%s' can have at most %ju bytes; restart its server with a larger maximum",
-				  owner->label.name, (uintmax_t)offer->more.max_length);
-	if (size > offer->msg.length && pool_owner_grow(owner, size, progress, arg))
+				  registrar->label.name, (uintmax_t)offer->more.max_length);
+	if (size > offer->msg.length && pool_registrar_grow(registrar, size, progress, arg))
 		return -1;
-	pool_holes_forget(&owner->holes);
+	pool_holes_forget(&registrar->holes);
 	return 0;
 }
 
-int pool_owner_rekey(struct pool_owner *owner)
+int pool_registrar_rekey(struct pool_registrar *registrar)
 {
-	const struct pool_offer *offer = &owner->source.offer;
+	const struct pool_offer *offer = &registrar->source.offer;
 	bool shared = false;
 
-	if (is_damaged(owner)) {
+	if (is_damaged(registrar)) {
 		const struct pool_fill all = { .to = offer->msg.length };
 
-		if (refill(owner, all))
+		if (refill(registrar, all))
 			return -1;
-		pool_holes_forget(&owner->holes);
+		pool_holes_forget(&registrar->holes);
 		return 0;
 	}
-	if (pool_offer_usable(offer, owner->label.name))
+	if (pool_offer_usable(offer, registrar->label.name))
 		return -1;
-	for_each_adapter(&owner->source)
+	for_each_adapter(&registrar->source)
 		shared |= !!adapter->pd;
 	if (!shared)
 		return pool_fail(EOPNOTSUPP, "pool '%s' is not shared, so its keys are its clients' own",
-				 owner->label.name);
-	if (register_all(owner, &offer->msg, true))
+				 registrar->label.name);
+	if (register_all(registrar, &offer->msg, true))
 		return -1;
-	owner->source.changed = true;
+	registrar->source.changed = true;
 	return 0;
 }
 
-void pool_owner_close(struct pool_owner *owner)
+void pool_registrar_close(struct pool_registrar *registrar)
 {
-	for_each_adapter(&owner->source)
+	for_each_adapter(&registrar->source)
 		pool_adapter_close(adapter);
-	pool_unmap(&owner->source.map);
-	pool_holes_restore(&owner->holes, owner->source.offer.fds[POOL_FD_FILE]);
+	pool_unmap(&registrar->source.map);
+	pool_holes_restore(&registrar->holes, registrar->source.offer.fds[POOL_FD_FILE]);
 	/* A successor must not find the marks once the file has gone. */
-	pool_ledger_close(&owner->ledger);
-	pool_source_close(&owner->source);
+	pool_ledger_close(&registrar->ledger);
+	pool_source_close(&registrar->source);
 }
