@@ -176,12 +176,17 @@ int pool_ledger_write(struct pool_ledger *ledger)
 	return 0;
 }
 
+void pool_ledger_drop_marks(struct pool_ledger *ledger)
+{
+	for (int i = 0; i < POOL_NR_MARKS; i++)
+		pool_close(&ledger->marks[i]);
+}
+
 void pool_ledger_close(struct pool_ledger *ledger)
 {
 	int err = errno;
 
-	for (int i = 0; i < POOL_NR_MARKS; i++)
-		pool_close(&ledger->marks[i]);
+	pool_ledger_drop_marks(ledger);
 	if (ledger->fd >= 0 && !lock(ledger->fd, F_OFD_SETLK, F_WRLCK, 0, 0)) {
 		pool_ledger_read(ledger->fd, &ledger->data);
 		prune(&ledger->data);

@@ -74,6 +74,8 @@ bool pool_ledger_removed(const struct pool_ledger *ledger);
 void pool_ledger_add(struct pool_ledger *ledger, const struct pool_record *record);
 /* Writes @data, having made the marks of its pool. */
 int pool_ledger_write(struct pool_ledger *ledger);
+/* Before another pool is written, whose holders must not share the marks of this one's */
+void pool_ledger_drop_marks(struct pool_ledger *ledger);
 /* Removes the file if nothing lives. Keeps errno and the last error. */
 void pool_ledger_close(struct pool_ledger *ledger);
 

@@ -91,7 +91,7 @@ static bool same_registration(struct pool *pool, const struct pool_offer *offer,
 	if (offer->msg.length != pool->offer.msg.length)
 		return false;
 	if (fd < 0 || pool_export_fd(pool) < 0)
-		return fd == pool_export_fd(pool);
+		return fd == pool_export_fd(pool) && offer->more.epoch == pool->offer.more.epoch;
 	return proc_own_export_hold(pool_export_fd(pool), &ours) &&
 	       proc_own_export_hold(fd, &theirs) && proc_same_mr(&ours, &theirs);
 }

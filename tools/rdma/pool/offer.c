@@ -301,7 +301,7 @@ int pool_offer_usable(const struct pool_offer *offer, const char *name)
 {
 	if (offer->msg.flags & POOL_MSG_DAMAGED)
 		return pool_fail(ENODATA,
-				 "pool '%s' has lost pages, as its file was truncated or has holes; 'rdma-share rekey' registers what is there now",
+				 "pool '%s' has lost pages, as its file was truncated, has holes, or was removed or replaced; 'rdma-share rekey' registers what is there now",
 				 name);
 	if (!offer->more.nr_regs)
 		return pool_fail(EIO,

@@ -38,6 +38,8 @@ enum pool_fd {
 /* With either of these there is no registration. */
 #define POOL_MSG_NO_DEVICE	0x4
 #define POOL_MSG_DAMAGED	0x8
+/* The file is served by a path, so it is damaged once it has no link. */
+#define POOL_MSG_NAMED		0x10
 
 struct pool_msg {
 	char magic[8];
@@ -74,7 +76,7 @@ struct pool_more {
 	uint64_t huge_length;	/* bytes in huge pages */
 	uint64_t nodes[POOL_MAX_NODES / 64];
 	uint32_t nr_regs;
-	uint32_t reserved;
+	uint32_t epoch;		/* changes when private registrations are to be made again */
 	struct pool_reg regs[POOL_MAX_DEVICES];	/* only @nr_regs are sent */
 };
 

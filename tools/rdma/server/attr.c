@@ -62,6 +62,20 @@ static int add_node(struct pool_config *config, uint32_t node)
 	return 0;
 }
 
+static int keep_path(struct pool_config *config)
+{
+	const char *path = config->attr.file;
+	char cwd[PATH_MAX] = "";
+
+	if ((*path != '/' && !getcwd(cwd, sizeof(cwd))) ||
+	    snprintf(config->file, PATH_MAX, "%s%s%s", cwd, *cwd ? "/" : "", path) >= PATH_MAX)
+		return pool_blame("file", ENAMETOOLONG,
+				  "cannot find the whole path of %.200s; give a shorter, absolute one",
+				  path);
+	config->attr.file = config->file;
+	return 0;
+}
+
 static int copy(struct pool_config *config, const struct rdma_share_serve_attr *from)
 {
 	struct rdma_share_serve_attr *to = &config->attr;
@@ -90,7 +104,7 @@ static int copy(struct pool_config *config, const struct rdma_share_serve_attr *
 	config->small_pages = to->page_size == (uint64_t)getpagesize();
 	config->hugetlb = (to->flags & RDMA_SHARE_SERVE_HUGEPAGES) ||
 			  (to->page_size && !config->small_pages);
-	return 0;
+	return to->file ? keep_path(config) : 0;
 }
 
 static int check_memory(const struct pool_config *config)

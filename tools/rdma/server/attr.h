@@ -2,6 +2,7 @@
 #ifndef SERVER_ATTR_H
 #define SERVER_ATTR_H
 
+#include <limits.h>
 #include <rdma-share/pool.h>
 
 #include "../pool/offer.h"
@@ -13,6 +14,7 @@
 struct pool_config {
 	struct rdma_share_serve_attr attr;
 	uint64_t nodes[POOL_MAX_NODES / 64];
+	char file[PATH_MAX];	/* what attr.file points to: absolute, and the server's own */
 	bool hugetlb;
 	bool small_pages;
 };

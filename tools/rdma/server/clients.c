@@ -21,7 +21,6 @@
 #include "../pool/tag.h"
 #include "clients.h"
 
-#define BATCH			64
 #define MAX_UNREAD		4096
 #define MAX_UNREAD_PER_PROCESS	4
 
@@ -185,17 +184,24 @@ static void greet(struct pool_clients *clients, int sock)
 	turn_away(sock);
 }
 
+void pool_clients_greet(struct pool_clients *clients)
+{
+	clients->swept = false;
+	for (unsigned int i = 0; i < clients->nr_waiting; i++)
+		greet(clients, clients->waiting[i]);
+	clients->nr_waiting = 0;
+}
+
 int pool_clients_accept(struct pool_clients *clients, int listener)
 {
 	struct pollfd more = { .fd = listener, .events = POLLIN };
 
-	clients->swept = false;
 	/* An accept() that finds nobody makes a socket and a file for nothing. */
-	for (int i = 0; i < BATCH && (!i || poll(&more, 1, 0) > 0); i++) {
+	for (int i = 0; i < POOL_BATCH && (!i || poll(&more, 1, 0) > 0); i++) {
 		int sock = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (sock >= 0)
-			greet(clients, sock);
+			clients->waiting[clients->nr_waiting++] = sock;
 		else if (errno != ECONNABORTED)
 			return errno == EAGAIN ? 0 : -1;
 	}

@@ -8,8 +8,12 @@
 
 #include "../pool/offer.h"
 
+#define POOL_BATCH	64
+
 /**
  * struct pool_clients - Those who have connected, and what they are to get
+ * @waiting: Connections that have yet to be answered
+ * @nr_waiting: How many
  * @unread: Those who may have yet to read their offer
  * @count: How many
  * @budget: How many there may be
@@ -21,6 +25,8 @@
  * @uid: The server's user
  */
 struct pool_clients {
+	int waiting[POOL_BATCH];
+	unsigned int nr_waiting;
 	LIST_HEAD(, pool_client) unread;
 	unsigned int count;
 	unsigned int budget;
@@ -33,8 +39,9 @@ struct pool_clients {
 };
 
 void pool_clients_offer(struct pool_clients *clients, const struct pool_offer *offer);
-/* Answers a bounded number. Returns -1 with errno set if accept() fails. */
+/* Takes a batch, while none is waiting. Returns -1 with errno set if accept() fails. */
 int pool_clients_accept(struct pool_clients *clients, int listener);
+void pool_clients_greet(struct pool_clients *clients);
 /* Forget the connections of @pid, or of all if that is 0, whose offers have been read. */
 void pool_clients_sweep(struct pool_clients *clients, pid_t pid);
 void pool_clients_close(struct pool_clients *clients);

@@ -6,6 +6,8 @@
 #include "../pool/fd.h"
 #include "../pool/tag.h"
 #include "control.h"
+#include "damage.h"
+#include "devices.h"
 #include "dispatch.h"
 #include "events.h"
 #include "publish.h"
@@ -94,16 +96,22 @@ static void settle(struct rdma_share_server *server, bool tick)
 	server->behind = failed;
 }
 
-/* A client must not get a device that has gone, so this comes before each answer too. */
-static void look_around(struct rdma_share_server *server, bool parent, bool tick)
+/* Clients that have connected must get neither lost pages nor a device that has gone. */
+static void look_around(struct rdma_share_server *server, bool parent, bool tick, bool exact)
 {
+	struct pool_source *source = server->source;
+
 	if (server->relay)
 		pool_relay_check(server->relay, parent, tick);
-	else if (server->displaced)
-		pool_source_check(server->source, server->name);
-	else
-		pool_registrar_check(server->registrar, tick);
+	pool_source_check(source);
+	if (!server->displaced && pool_finds_damage(source, exact))
+		pool_source_damaged(source, server->relay ? server->relay->name : server->name);
+	/* Registering would fill the holes with zeros, and hide them. */
+	if (server->registrar && !server->displaced &&
+	    !(source->offer.msg.flags & POOL_MSG_DAMAGED))
+		pool_devices_rescan(source, tick);
 	settle(server, tick);
+	pool_clients_greet(&server->clients);
 }
 
 static int obey(void *arg, const struct pool_request *request)
@@ -138,9 +146,9 @@ int rdma_share_server_dispatch(struct rdma_share_server *server)
 	if (tick && server->paused)
 		server->paused = pool_watch(server->epoll_fd, server->claim.sock.fd,
 					    POOL_EVENT_LISTENER);
-	look_around(server, ready[POOL_EVENT_PARENT], tick);
 	if (ready[POOL_EVENT_LISTENER] && server->claim.published)
 		accept_clients(server);
+	look_around(server, ready[POOL_EVENT_PARENT], tick, server->clients.nr_waiting);
 	if (ready[POOL_EVENT_CONTROL] && server->claim.published)
 		pool_control(server->claim.control.fd, obey, server);
 	return 0;
@@ -154,7 +162,7 @@ static int begin_change(struct rdma_share_server *server)
 	if (server->displaced)
 		return pool_fail(EADDRINUSE, "another server has taken the name '%s'",
 				 server->name);
-	look_around(server, false, false);
+	look_around(server, false, false, true);
 	return 0;
 }
 
@@ -166,14 +174,22 @@ static int answer_meanwhile(void *arg, uint64_t done, uint64_t total)
 	(void)done;
 	(void)total;
 	pool_clients_accept(&server->clients, server->claim.sock.fd);
+	if (server->clients.nr_waiting && pool_finds_damage(server->source, true))
+		return -1;
+	pool_clients_greet(&server->clients);
 	return 0;
 }
 
 int rdma_share_server_resize(struct rdma_share_server *server, uint64_t size)
 {
-	if (begin_change(server) ||
-	    pool_registrar_resize(server->registrar, size, answer_meanwhile, server))
+	if (begin_change(server))
 		return -1;
+	if (pool_registrar_resize(server->registrar, size, answer_meanwhile, server)) {
+		if (errno != ECANCELED)
+			return -1;
+		look_around(server, false, false, true);
+		return pool_offer_usable(&server->full, server->name) ?: -1;
+	}
 	if (server->source->changed)
 		pool_notice(&server->config, "the pool has grown to %ju bytes",
 			    (uintmax_t)server->source->offer.msg.length);
@@ -183,9 +199,12 @@ int rdma_share_server_resize(struct rdma_share_server *server, uint64_t size)
 
 int rdma_share_server_rekey(struct rdma_share_server *server)
 {
-	if (begin_change(server) || pool_registrar_rekey(server->registrar))
-		return -1;
-	pool_notice(&server->config, "the pool has new keys");
+	int ret = begin_change(server) ?: pool_registrar_rekey(server->registrar), err = errno;
+
+	if (!ret)
+		pool_notice(&server->config, "the pool has new keys");
+	/* Even a failure may have changed the file. */
 	settle(server, false);
-	return 0;
+	errno = err;
+	return ret;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <libgen.h>
 #include <linux/magic.h>
 #include <linux/memfd.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -75,6 +77,16 @@ int pool_open_file(struct pool_offer *offer, const struct pool_config *config)
 	return 0;
 }
 
+bool pool_is_named(int fd, const char *path)
+{
+	struct statfs fs;
+	struct stat st;
+
+	/* A link in /proc names an fd or a mapping, which can come to be another. */
+	return !fstat(fd, &st) && st.st_nlink && !statfs(dirname(strdupa(path)), &fs) &&
+	       fs.f_type != PROC_SUPER_MAGIC;
+}
+
 int pool_make_file(struct pool_offer *offer, const struct pool_config *config, const char *name)
 {
 	unsigned int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
@@ -114,10 +126,7 @@ int pool_extend_file(int fd, uint64_t length)
 	return pool_fail(errno, "cannot give the pool's file %ju bytes: %m", (uintmax_t)length);
 }
 
-bool pool_lost_pages(int fd, uint64_t length)
+bool pool_lacks_pages(const struct stat *st, uint64_t length)
 {
-	struct stat st;
-
-	return !fstat(fd, &st) &&
-	       ((uint64_t)st.st_size < length || (uint64_t)st.st_blocks * 512 < length);
+	return (uint64_t)st->st_size < length || (uint64_t)st->st_blocks * 512 < length;
 }

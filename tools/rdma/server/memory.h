@@ -3,6 +3,8 @@
 #ifndef SERVER_MEMORY_H
 #define SERVER_MEMORY_H
 
+#include <sys/stat.h>
+
 #include "attr.h"
 
 /* memory.c. Each of the first two sets @offer's length to what the pool is to have. */
@@ -11,8 +13,10 @@ int pool_make_file(struct pool_offer *offer, const struct pool_config *config, c
 /* The size of its huge pages if @fd is on hugetlbfs, or else 0 */
 uint64_t pool_hugetlb_size(int fd);
 int pool_extend_file(int fd, uint64_t length);
-/* Registering allocated every page, so a hole is a page that the MRs have lost. */
-bool pool_lost_pages(int fd, uint64_t length);
+/* Whether @path, which @fd was opened by, is the file's name */
+bool pool_is_named(int fd, const char *path);
+/* Registering allocated every page, so true is proof of a loss. False proves nothing. */
+bool pool_lacks_pages(const struct stat *st, uint64_t length);
 
 /* room.c. Allocating too much would only wake the OOM killer, which gives no reason. */
 int pool_check_room(const struct pool_offer *offer, uint64_t length);

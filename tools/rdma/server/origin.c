@@ -2,27 +2,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
-#include <rdma-share/verbs.h>
 
 #include "../pool/device.h"
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/pool.h"
+#include "damage.h"
 #include "devices.h"
 #include "origin.h"
 #include "reclaim.h"
 
 #define LOST_PAGES	"its file has been resized or has lost pages"
-
-static void set_limit(struct pool_registrar *registrar, uint64_t length)
-{
-	struct pool_offer *offer = &registrar->source.offer;
-	uint64_t page = pool_hugetlb_size(offer->fds[POOL_FD_FILE]) ?: 1;
-
-	length = MAX(registrar->source.config->attr.max_size, length);
-	offer->more.max_length = roundup(length, page);
-}
 
 static int fill_to(struct pool_registrar *registrar, uint64_t length)
 {
@@ -44,7 +34,6 @@ static int create(struct pool_registrar *registrar, uint64_t id)
 {
 	const struct pool_config *config = registrar->source.config;
 	struct pool_offer *offer = &registrar->source.offer;
-	struct timespec now;
 	uint64_t length;
 
 	if (!config->attr.file && pool_make_file(offer, config, registrar->label.name))
@@ -55,14 +44,8 @@ static int create(struct pool_registrar *registrar, uint64_t id)
 	if (pool_check_slice(&config->attr, length))
 		return -1;
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	offer->more.id = id ?: MAX(now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000,
-				   registrar->ledger.data.id + 1);
+	pool_registrar_begin(registrar, id);
 	offer->msg.length = 0;
-	offer->more.page_size = pool_hugetlb_size(offer->fds[POOL_FD_FILE]);
-	memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
-	registrar->label.asked_size = length;
-	set_limit(registrar, length);
 	return fill_to(registrar, length);
 }
 
@@ -149,9 +132,16 @@ static int lost_pages(struct pool_registrar *registrar, const struct pool_surviv
 	return 0;
 }
 
+static bool lacks_pages(int fd, uint64_t length)
+{
+	struct stat st;
+
+	return !fstat(fd, &st) && pool_lacks_pages(&st, length);
+}
+
 static bool has_holes(int fd, uint64_t length)
 {
-	return pool_lost_pages(fd, length) || (uint64_t)lseek(fd, 0, SEEK_HOLE) < length ||
+	return lacks_pages(fd, length) || (uint64_t)lseek(fd, 0, SEEK_HOLE) < length ||
 	       lseek(fd, 0, SEEK_SET);
 }
 
@@ -164,17 +154,6 @@ static bool is_outdated(const struct pool_registrar *registrar, const struct poo
 		if (r->serial == adapter->reg.serial && r->mrn == adapter->keys.hold.mrn)
 			return !r->current && r->pool == data->id;
 	return false;
-}
-
-/* Have the kernel compare the MR's pages with the file's. Returns an errno. */
-static int compare_pages(struct pool_registrar *registrar, struct pool_adapter *adapter)
-{
-	struct rdma_share_range all = { 0, adapter->keys.hold.mr.length, 0 };
-	struct ibv_mr *view;
-
-	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all,
-				       registrar->source.map.addr);
-	return view ? ibv_dereg_mr(view) : errno;
 }
 
 static int inherit(struct pool_registrar *registrar, const struct pool_survivor *old,
@@ -202,7 +181,7 @@ static int inherit(struct pool_registrar *registrar, const struct pool_survivor 
 		pool_keys_drop(&adapter->keys);
 		return 0;
 	}
-	err = compare_pages(registrar, adapter);
+	err = pool_compare_pages(&registrar->source, adapter);
 	if (err == ESTALE && device->mr_id)
 		return lost_pages(registrar, old);
 	/* Without an id, this may be some other MR that has come to have the number. */
@@ -249,6 +228,9 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 				(uint64_t)getpagesize();
 	pool_move_fd(&offer->fds[POOL_FD_FILE], &old->file);
 	registrar->flags = RDMA_SHARE_POOL_RECLAIMED;
+	/* There may have been a rekey since. */
+	if (old->label.generation < registrar->label.generation)
+		offer->more.epoch = registrar->label.generation;
 	registrar->label.generation = MAX(registrar->label.generation, old->label.generation);
 	registrar->label.asked_size = asked;
 	if (old->label.version == 1)
@@ -256,7 +238,7 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	else if (memcmp(offer->more.nodes, config->nodes, sizeof(config->nodes)))
 		pool_notice(config, "warning: pinned pages cannot move, so the pool keeps its nodes");
 
-	set_limit(registrar, MAX(length, asked));
+	pool_registrar_set_limit(registrar, MAX(length, asked));
 	if ((has_holes(offer->fds[POOL_FD_FILE], length) && lost_pages(registrar, old)) ||
 	    pool_map(&registrar->source.map, offer, length))
 		return -1;
@@ -316,6 +298,8 @@ static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 	const struct pool_msg *file = &registrar->source.offer.msg;
 	unsigned int marks = pool_ledger_marks(registrar->ledger.fd, data->id);
 	bool lives = marks || has_record(data, data->id);
+	bool same_file = config->attr.file && file->file_dev == data->file_dev &&
+			 file->file_ino == data->file_ino;
 
 	if (config->attr.reclaim == RDMA_SHARE_RECLAIM_NEVER) {
 		if (lives || old->pid) {
@@ -328,13 +312,12 @@ static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 		pool_survivor_close(old);
 		return create(registrar, 0);
 	}
-	if (old->pid && (!lives || old->label.more.id >= data->id))
+	if (old->pid && ((!lives && !same_file) || old->label.more.id >= data->id))
 		return take_back(registrar, old);
 
 	/* Whoever holds it has this very memory. */
-	if (lives && config->attr.file && file->file_dev == data->file_dev &&
-	    file->file_ino == data->file_ino && file->length >= data->length &&
-	    !pool_lost_pages(registrar->source.offer.fds[POOL_FD_FILE], data->length)) {
+	if (lives && same_file && file->length >= data->length &&
+	    !lacks_pages(registrar->source.offer.fds[POOL_FD_FILE], data->length)) {
 		if (file->access != data->access)
 			return pool_blame("reclaim", ESTALE,
 					  "pool '%s' still lives, with other rights or ordering; serve it as before, or stop its holders",
@@ -372,6 +355,8 @@ int pool_registrar_open(struct pool_registrar *registrar, const struct pool_conf
 	    (config->attr.file && pool_open_file(&registrar->source.offer, config)) ||
 	    pool_ledger_open(&registrar->ledger, claim->dir_fd, claim->name))
 		return -1;
+	registrar->source.named = config->attr.file &&
+		pool_is_named(registrar->source.offer.fds[POOL_FD_FILE], config->attr.file);
 	label->more.id = registrar->ledger.data.id;
 	label->generation = registrar->ledger.data.generation;
 	pool_find_survivor(label, &old);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
-#include "devices.h"
+#include "damage.h"
 #include "registrar.h"
 
 static int write_ledger(struct pool_registrar *registrar)
@@ -100,12 +101,31 @@ static bool is_damaged(const struct pool_registrar *registrar)
 	return registrar->source.offer.msg.flags & POOL_MSG_DAMAGED;
 }
 
-void pool_registrar_check(struct pool_registrar *registrar, bool tick)
+void pool_registrar_set_limit(struct pool_registrar *registrar, uint64_t length)
 {
-	pool_source_check(&registrar->source, registrar->label.name);
-	/* Registering would fill the holes with zeros, and hide them. */
-	if (!is_damaged(registrar))
-		pool_devices_rescan(&registrar->source, tick);
+	struct pool_offer *offer = &registrar->source.offer;
+	uint64_t page = pool_hugetlb_size(offer->fds[POOL_FD_FILE]) ?: 1;
+
+	length = MAX(registrar->source.config->attr.max_size, length);
+	offer->more.max_length = roundup(length, page);
+}
+
+void pool_registrar_begin(struct pool_registrar *registrar, uint64_t id)
+{
+	const struct pool_config *config = registrar->source.config;
+	struct pool_offer *offer = &registrar->source.offer;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	offer->more = (struct pool_more){
+		.id = id ?: MAX(now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000,
+				registrar->ledger.data.id + 1),
+		.page_size = pool_hugetlb_size(offer->fds[POOL_FD_FILE]),
+		.epoch = registrar->label.generation,
+	};
+	memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
+	registrar->label.asked_size = offer->msg.length;
+	pool_registrar_set_limit(registrar, offer->msg.length);
 }
 
 /* Each adapter with a PD gets a new MR if @renew, or if it has none. */
@@ -229,28 +249,55 @@ int pool_registrar_resize(struct pool_registrar *registrar, uint64_t size,
 	return 0;
 }
 
+/* The file that has the path now becomes another pool, which is damaged until it is registered. */
+static int take_new_file(struct pool_registrar *registrar)
+{
+	struct pool_source *source = &registrar->source;
+	const struct pool_config *config = source->config;
+	struct pool_offer next = { .fds[POOL_FD_FILE] = -1 };
+
+	if (!(config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD))
+		return pool_fail(EBUSY,
+				 "the program that serves pool '%s' uses the file that has gone; restart it",
+				 registrar->label.name);
+	if (pool_open_file(&next, config) || pool_check_slice(&config->attr, next.msg.length)) {
+		pool_close(&next.fds[POOL_FD_FILE]);
+		return -1;
+	}
+	pool_unmap(&source->map);
+	pool_move_fd(&source->offer.fds[POOL_FD_FILE], &next.fds[POOL_FD_FILE]);
+	source->offer.msg = next.msg;
+	source->offer.msg.flags = POOL_MSG_DAMAGED;
+	source->whole_at = 0;
+	source->changed = true;
+	registrar->flags = 0;
+	pool_ledger_drop_marks(&registrar->ledger);
+	pool_registrar_begin(registrar, 0);
+	return 0;
+}
+
+static int mend(struct pool_registrar *registrar)
+{
+	struct pool_fill all = { .move = pool_file_has_gone(&registrar->source) };
+
+	if (all.move && take_new_file(registrar))
+		return -1;
+	all.to = registrar->source.offer.msg.length;
+	if (refill(registrar, all))
+		return -1;
+	pool_holes_forget(&registrar->holes);
+	return 0;
+}
+
 int pool_registrar_rekey(struct pool_registrar *registrar)
 {
-	const struct pool_offer *offer = &registrar->source.offer;
-	bool shared = false;
+	struct pool_offer *offer = &registrar->source.offer;
 
-	if (is_damaged(registrar)) {
-		const struct pool_fill all = { .to = offer->msg.length };
-
-		if (refill(registrar, all))
-			return -1;
-		pool_holes_forget(&registrar->holes);
-		return 0;
-	}
-	if (pool_offer_usable(offer, registrar->label.name))
+	if (is_damaged(registrar) ? mend(registrar) :
+	    pool_offer_usable(offer, registrar->label.name) ?:
+	    register_all(registrar, &offer->msg, true))
 		return -1;
-	for_each_adapter(&registrar->source)
-		shared |= !!adapter->pd;
-	if (!shared)
-		return pool_fail(EOPNOTSUPP, "pool '%s' is not shared, so its keys are its clients' own",
-				 registrar->label.name);
-	if (register_all(registrar, &offer->msg, true))
-		return -1;
+	offer->more.epoch = registrar->label.generation + 1;
 	registrar->source.changed = true;
 	return 0;
 }

@@ -35,8 +35,10 @@ typedef int pool_progress(void *arg, uint64_t done, uint64_t total);
 int pool_registrar_record(struct pool_registrar *registrar);
 /* After the pool's directory has been cleaned away, and claimed again */
 int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_claim *claim);
-/* Notice what has happened to the devices and the file. @tick is true once a second. */
-void pool_registrar_check(struct pool_registrar *registrar, bool tick);
+/* Describe a pool in the offer's file and of its length. An @id of 0 makes it a new one. */
+void pool_registrar_begin(struct pool_registrar *registrar, uint64_t id);
+/* Work out what a pool of @length may grow to. */
+void pool_registrar_set_limit(struct pool_registrar *registrar, uint64_t length);
 /* Allocate up to @length, and register that on each adapter that is there: all or nothing. */
 int pool_registrar_grow(struct pool_registrar *registrar, uint64_t length,
 			pool_progress *progress, void *arg);

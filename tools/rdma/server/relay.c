@@ -46,6 +46,7 @@ static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
 	pool_source_close(source);
 	own->msg = offer->msg;
 	own->more = offer->more;
+	source->named = offer->msg.flags & POOL_MSG_NAMED;
 	pool_move_fd(&own->fds[POOL_FD_FILE], &offer->fds[POOL_FD_FILE]);
 	pool_move_fd(&own->fds[POOL_FD_LABEL], &offer->fds[POOL_FD_LABEL]);
 	pool_move_fd(&own->fds[POOL_FD_MARK], &offer->fds[POOL_FD_MARK]);
@@ -54,7 +55,8 @@ static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
 		int fd = offer->fds[pool_export_slot(i)];
 
 		if (pool_adapter_open(adapter, pool_device_open_reg(&offer->more.regs[i])) ||
-		    (fd >= 0 && pool_adapter_import(adapter, fd))) {
+		    (fd >= 0 && (pool_map(&source->map, own, own->msg.length) ||
+				 pool_adapter_import(adapter, fd)))) {
 			pool_adapter_close(adapter);
 			missing++;
 		}
@@ -140,7 +142,6 @@ void pool_relay_check(struct pool_relay *relay, bool ready, bool tick)
 {
 	bool due = tick && (relay->pause ? !--relay->pause : relay->waiting < 0);
 
-	pool_source_check(&relay->source, relay->name);
 	if (ready && relay->asked) {
 		take_answer(relay);
 	} else if (ready || due) {

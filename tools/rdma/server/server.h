@@ -11,7 +11,7 @@
 
 /**
  * struct rdma_share_server - A server
- * @config: Its attributes. What they point to is valid only while it starts.
+ * @config: Its attributes. What they point to, but the file, is valid only while it starts.
  * @name: Its name
  * @dir: Where that is
  * @claim: Its right to those

@@ -6,7 +6,6 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/pool.h"
-#include "memory.h"
 #include "source.h"
 
 void pool_keys_drop(struct pool_keys *keys)
@@ -118,16 +117,16 @@ void pool_source_damaged(struct pool_source *source, const char *pool)
 		return;
 	source->offer.msg.flags |= POOL_MSG_DAMAGED;
 	source->changed = true;
+	for_each_adapter(source)
+		pool_keys_drop(&adapter->keys);
 	pool_offer_usable(&source->offer, pool);
 	pool_notice(source->config, "no longer offered: %s", pool_error());
 }
 
-void pool_source_check(struct pool_source *source, const char *pool)
+void pool_source_check(struct pool_source *source)
 {
 	char name[POOL_DEVICE_MAX];
 
-	if (pool_lost_pages(source->offer.fds[POOL_FD_FILE], source->offer.msg.length))
-		pool_source_damaged(source, pool);
 	for_each_adapter(source) {
 		if (!adapter->context)
 			continue;
@@ -176,6 +175,8 @@ void pool_source_describe(struct pool_source *source)
 	offer->msg.rkey = more->nr_regs ? more->regs[0].rkey : 0;
 	if (!more->nr_regs && !offer->msg.flags)
 		offer->msg.flags = POOL_MSG_NO_DEVICE;
+	if (source->named)
+		offer->msg.flags |= POOL_MSG_NAMED;
 	if (more->nr_regs)
 		memcpy(offer->msg.device, more->regs->device, POOL_DEVICE_MAX);
 	else if (source->nr_adapters)
@@ -189,6 +190,8 @@ void pool_source_close(struct pool_source *source)
 		adapter->listed = false;
 	}
 	source->nr_adapters = 0;
+	source->whole_at = 0;
+	pool_unmap(&source->map);
 	forget_exports(&source->offer);
 	pool_offer_close(&source->offer);
 }

@@ -48,6 +48,9 @@ struct pool_adapter {
  * @nr_adapters: How many
  * @all_devices: Use every device that comes
  * @registrations: How many it has made
+ * @named: Its file was served by a path, which must go on leading to it
+ * @whole_at: The file's change time when the MRs were known to have its pages, or 0
+ * @compare_after: Until this time, only a client or a request has those compared again
  * @changed: @offer is out of date, or clients have yet to be told of it
  */
 struct pool_source {
@@ -59,6 +62,9 @@ struct pool_source {
 	unsigned int nr_adapters;
 	bool all_devices;
 	unsigned int registrations;
+	bool named;
+	int64_t whole_at;
+	int64_t compare_after;
 	bool changed;
 };
 
@@ -87,10 +93,10 @@ void pool_adapter_close(struct pool_adapter *adapter);
 void pool_source_init(struct pool_source *source, const struct pool_config *config);
 /* A new adapter, whose device is not there yet; or NULL. */
 struct pool_adapter *pool_source_add(struct pool_source *source, const char *name);
-/* Stop offering the pool of that name, as it has lost pages. */
+/* Stop offering the pool of that name, as it has lost pages, and let go of its MRs. */
 void pool_source_damaged(struct pool_source *source, const char *pool);
-/* See whether it has, follow renames, and let go of devices that are being removed. */
-void pool_source_check(struct pool_source *source, const char *pool);
+/* Follow renames, and let go of devices that are being removed. */
+void pool_source_check(struct pool_source *source);
 /* Bring @offer and @mrs up to date with the adapters. */
 void pool_source_describe(struct pool_source *source);
 void pool_source_close(struct pool_source *source);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <rdma-share/admin.h>
 
 #include "lib/usage.h"
@@ -142,6 +143,42 @@ static void a_restart_is_waited_for_and_followed(void)
 	/* This one joined when the pool could not grow. */
 	CHECK(next_move(pool, NULL) == RDMA_SHARE_MOVED && pool->mr->rkey == late->mr->rkey);
 	CHECK(pool->length == MB && pool->flags == RDMA_SHARE_POOL_PARTIAL && is_quiet(pool));
+}
+
+static int run_fallback_server(int sock, void *unused)
+{
+	char preload[256];
+
+	(void)sock;
+	(void)unused;
+	snprintf(preload, sizeof(preload), "%s/tests/no_driver.so",
+		 getenv("BUILD") ?: "/mnt/build/rdma");
+	CHECK(!setenv("LD_PRELOAD", preload, 1) && !close(STDOUT_FILENO));
+	return execlp("rdma-share", "rdma-share", "serve", "private", "-d", FIRST_DEVICE, "-s",
+		      "64k", "--fallback", NULL);
+}
+
+static void a_private_registration_is_made_again_after_a_rekey(void)
+{
+	struct rdma_share_pool *pool;
+	struct proc server;
+
+	CHECK(!proc_start(&server, run_fallback_server, NULL));
+	pool = rdma_share_join("private", JOIN_ATTR(.flags = RDMA_SHARE_JOIN_WAIT |
+							     RDMA_SHARE_JOIN_FALLBACK));
+	CHECK(pool && pool->flags == RDMA_SHARE_POOL_PRIVATE);
+	/* The server cannot see a hole that has been filled again. */
+	for (int filled = 0; filled < 2; filled++) {
+		CHECK(!madvise(pool->addr, 4 * KB, MADV_REMOVE));
+		if (filled)
+			strcpy(pool->addr, GREETING);
+		CHECK(!rdma_share_rekey("private"));
+		CHECK(rdma_share_move(pool, NULL, NULL) == RDMA_SHARE_MOVED);
+		CHECK(rdma_share_move(pool, NULL, NULL) == RDMA_SHARE_UNCHANGED);
+		strcpy(pool->addr, filled ? "filled" : "punched");
+		CHECK(!remote(pool, IBV_WR_RDMA_READ, pool->iova, pool->addr));
+	}
+	CHECK(!proc_kill(&server));
 }
 
 static void a_replaced_pool_is_not_moved_to(void)
@@ -288,6 +325,7 @@ int main(void)
 		TAP_CASE(a_view_grows_too),
 		TAP_CASE(iovas_can_be_pointers),
 		TAP_CASE(a_restart_is_waited_for_and_followed),
+		TAP_CASE(a_private_registration_is_made_again_after_a_rekey),
 		TAP_CASE(a_replaced_pool_is_not_moved_to),
 		TAP_CASE(a_restricted_client_follows_until_revoked),
 		TAP_CASE(peers_can_be_limited_to_reading),

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Only the kernel can tell that no page has been lost, in a time that grows with
+ * the pool. But tmpfs sets a file's change time after it has taken pages out, so
+ * the kernel's answer holds for as long as that time does. hugetlbfs does not,
+ * and is asked about every time.
+ */
+#include <errno.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <rdma-share/verbs.h>
+
+#include "damage.h"
+#include "memory.h"
+
+static int64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static int64_t now(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return nanoseconds(time);
+}
+
+int pool_compare_pages(const struct pool_source *source, const struct pool_adapter *adapter)
+{
+	struct rdma_share_range all = { 0, adapter->keys.hold.mr.length, 0 };
+	struct ibv_mr *view;
+
+	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all, source->map.addr);
+	return view ? ibv_dereg_mr(view) : errno;
+}
+
+static bool has_gone(const struct pool_source *source, const struct stat *file)
+{
+	const char *path = source->config->attr.file;
+	struct stat st;
+
+	if (!source->named)
+		return false;
+	/* A relay does not know the path. */
+	if (!path || stat(path, &st))
+		return !file->st_nlink;
+	return st.st_dev != file->st_dev || st.st_ino != file->st_ino;
+}
+
+bool pool_file_has_gone(const struct pool_source *source)
+{
+	struct stat st;
+
+	return !fstat(source->offer.fds[POOL_FD_FILE], &st) && has_gone(source, &st);
+}
+
+static bool ask_kernel(struct pool_source *source, int64_t changed)
+{
+	/* A further change within one tick of the clock might leave the time as it is. */
+	bool lasts = changed < now(CLOCK_REALTIME_COARSE) &&
+		     !pool_hugetlb_size(source->offer.fds[POOL_FD_FILE]);
+	int64_t start = now(CLOCK_MONOTONIC);
+
+	for_each_adapter(source) {
+		int err = adapter->keys.mr ? pool_compare_pages(source, adapter) : 0;
+
+		if (err == ESTALE)
+			return true;
+		lasts &= !err;
+	}
+	source->whole_at = lasts ? changed : 0;
+	source->compare_after = start + 100 * (now(CLOCK_MONOTONIC) - start);
+	return false;
+}
+
+bool pool_finds_damage(struct pool_source *source, bool exact)
+{
+	const struct pool_offer *offer = &source->offer;
+	struct stat st;
+
+	if ((offer->msg.flags & POOL_MSG_DAMAGED) || fstat(offer->fds[POOL_FD_FILE], &st))
+		return false;
+	if (pool_lacks_pages(&st, offer->msg.length) || has_gone(source, &st))
+		return true;
+	if ((source->whole_at && source->whole_at == nanoseconds(st.st_ctim)) ||
+	    (!exact && now(CLOCK_MONOTONIC) < source->compare_after))
+		return false;
+	return ask_kernel(source, nanoseconds(st.st_ctim));
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Whether a pool's keys still reach the pages that a new client would map. */
+#ifndef SERVER_DAMAGE_H
+#define SERVER_DAMAGE_H
+
+#include "source.h"
+
+/* Have the kernel compare the MR's pages with the file's. Returns an errno: ESTALE if others. */
+int pool_compare_pages(const struct pool_source *source, const struct pool_adapter *adapter);
+/* Whether the file was served by a path, and has been removed from there or replaced */
+bool pool_file_has_gone(const struct pool_source *source);
+/* Unless the answer must be @exact, this takes a hundredth of the server's time at most. */
+bool pool_finds_damage(struct pool_source *source, bool exact);
+
+#endif /* SERVER_DAMAGE_H */

@@ -1,0 +1,158 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# No join gives keys to other pages than the worker maps, or to a file that has gone.
+# shellcheck disable=SC2317 # cases are called by name
+
+# shellcheck source=tools/rdma/tests/pool.bash
+. "${0%/*}/pool.bash"
+
+file=$tmp/file
+
+# fill TEXT SIZE FILE: no page is a hole.
+fill() { { printf %s "$1"; cat /dev/zero; } | head -c "$2" >"$3"; }
+is_refused() { fails_with "has lost pages.*rekey" pool_visit "$1"; }
+
+# Its server is stopped meanwhile, and so never sees the file short of a page.
+behind_its_back()
+{
+	kill -STOP "${servers[@]}" && "$@"
+	kill -CONT "${servers[@]}"
+}
+
+serve_the_file()
+{
+	fill old 64k "$file" && serve a -d "$dev" -f "$file" "$@" && servers=("$pid") && sees old a
+}
+
+# is_mended TEXT PAGES
+is_mended()
+{
+	is_refused a && state_is damaged && pinned 0 &&
+		rdma-share rekey a && sees "$1" a && state_is serving && pinned "$2"
+}
+
+a_file_is_copied_over()
+{
+	serve_the_file && fill new 64k "$tmp/new" && behind_its_back cp "$tmp/new" "$file" &&
+		is_mended new 16
+}
+
+refill() { fallocate -p -l "$2" "$1" && printf new 1<>"$1"; }
+
+a_hole_is_filled_at_once()
+{
+	serve_the_file && behind_its_back refill "$file" 4k && is_mended new 16
+}
+
+blocks_past_the_end_hide_a_hole()
+{
+	serve_the_file && fallocate -n -o 64k -l 64k "$file" && fallocate -p -l 4k "$file" &&
+		is_mended "" 16
+}
+
+a_worker_punches_a_pool_that_has_no_path()
+{
+	serve a -d "$dev" -s 2M && servers=("$pid") && store old a && keep a &&
+		behind_its_back refill "$(find "/proc/$pid/fd" -lname '*rdma-share:a*')" 2M &&
+		stop KILL "$pid" && is_refused a && rdma-share rekey a && sees new a
+}
+
+# hugetlbfs leaves the file's times as they were.
+a_huge_page_is_replaced()
+{
+	local file=/dev/hugepages/pool-test-$$ status
+
+	echo 3 >/proc/sys/vm/nr_hugepages
+	truncate -s 2M $file && serve a -d "$dev" -f $file && servers=("$pid") && store old a &&
+		behind_its_back python3 -c 'import mmap, sys
+f = open(sys.argv[1], "r+b"); m = mmap.mmap(f.fileno(), 0)
+m.madvise(mmap.MADV_REMOVE); m[:3] = b"new"' $file && is_mended new 512
+	status=$?
+	stop_all
+	rm $file
+	echo 0 >/proc/sys/vm/nr_hugepages
+	return $status
+}
+
+the_server_says_so_with_no_client()
+{
+	serve_the_file 2>"$tmp/log" && behind_its_back refill "$file" 4k && logged "no longer offered"
+}
+
+a_restricted_client_gets_no_stale_view()
+{
+	serve_the_file --read-only --mode 666 && same old "$("${as_bob[@]}" pool_visit a)" &&
+		behind_its_back refill "$file" 4k &&
+		fails_with "has lost pages" "${as_bob[@]}" pool_visit a &&
+		rdma-share rekey a && same new "$("${as_bob[@]}" pool_visit a)"
+}
+
+# relay_alone COMMAND...: the relay refuses, although its parent cannot tell it to.
+relay_alone()
+{
+	local parent status
+
+	serve_the_file && parent=$pid && serve b --from a && servers=("$pid") && sees old b &&
+		kill -STOP "$parent" || return
+	behind_its_back "$@" && is_refused b
+	status=$?
+	kill -CONT "$parent"
+	((!status)) && rdma-share rekey a && eventually sees new b
+}
+
+replace() { fill new 64k "$tmp/new" && mv "$tmp/new" "$file"; }
+a_relay_sees_a_hole_for_itself() { relay_alone refill "$file" 4k; }
+a_relay_sees_a_new_file_for_itself() { relay_alone replace; }
+
+writing_is_no_damage()
+{
+	serve_the_file && printf new 1<>"$file" && sees new a && hold a && chmod 640 "$file" &&
+		mv "$file" "$tmp/moved" && sees oew a
+}
+
+a_file_is_removed_and_made_again()
+{
+	serve_the_file && rm "$file" && is_refused a &&
+		fails_with "cannot open $file" rdma-share rekey a &&
+		fill new 128k "$file" && is_mended new 32 && ! grep "$file (deleted)" "/proc/$pid/maps" &&
+		rdma-share run --strict a -- pool_register "$dev"
+}
+
+a_file_is_renamed_over() { serve_the_file && replace && is_mended new 16; }
+
+a_file_is_moved_aside()
+{
+	serve_the_file && mv "$file" "$tmp/aside" && fill new 32k "$file" && is_mended new 8
+}
+
+a_relative_link_is_pointed_elsewhere()
+{
+	fill old 64k "$file" && fill new 64k "$tmp/new" && ln -s file "$tmp/link" &&
+		start env -C "$tmp" rdma-share serve a -d "$dev" -f link && sees old a &&
+		ln -sf new "$tmp/link" && is_mended new 16
+}
+
+the_old_files_holder_does_not_keep_the_new_one_from_starting()
+{
+	serve_the_file && hold a && replace && rdma-share rekey a && state_is serving replaced &&
+		stop KILL "${servers[@]}" && serve a -d "$dev" -f "$file" && matches ", registered" "$line" &&
+		sees new a
+}
+
+a_file_that_is_served_by_its_fd_needs_no_name()
+{
+	fill old 64k "$file" && serve a -d "$dev" -f /proc/self/fd/9 9<"$file" && replace && sees old a
+}
+
+for case in a_file_is_copied_over a_hole_is_filled_at_once blocks_past_the_end_hide_a_hole \
+	a_worker_punches_a_pool_that_has_no_path a_huge_page_is_replaced \
+	the_server_says_so_with_no_client a_restricted_client_gets_no_stale_view \
+	a_relay_sees_a_hole_for_itself a_relay_sees_a_new_file_for_itself writing_is_no_damage \
+	a_file_is_removed_and_made_again a_file_is_renamed_over a_file_is_moved_aside \
+	a_relative_link_is_pointed_elsewhere \
+	the_old_files_holder_does_not_keep_the_new_one_from_starting \
+	a_file_that_is_served_by_its_fd_needs_no_name; do
+	scenario $case
+done
+finish
