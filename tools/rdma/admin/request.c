@@ -10,6 +10,8 @@
 #include "../pool/offer.h"
 #include "../pool/request.h"
 
+#define SILENCE_SECONDS	10
+
 static int connect_to(const char *name)
 {
 	struct pool_dirs dirs;
@@ -30,6 +32,25 @@ static int connect_to(const char *name)
 	return sock;
 }
 
+/* A server that finds the socket closed drops a request that it has not begun. */
+static int await_reply(const char *name, int sock, struct pool_reply *reply)
+{
+	ssize_t len;
+
+	do {
+		if (!pool_wait_readable(sock, pool_deadline(SILENCE_SECONDS * 1000)))
+			return pool_fail(ETIMEDOUT,
+					 "the server of pool '%s' does not answer; check that it is not stopped or busy, and see 'rdma-share list' for what it has done",
+					 name);
+		len = recv(sock, reply, sizeof(*reply), MSG_DONTWAIT);
+	} while (len == 1);
+	if (len == sizeof(*reply))
+		return 0;
+	return pool_fail(ECONNRESET,
+			 "the server of pool '%s' ended without an answer; see 'rdma-share list' for what it had done",
+			 name);
+}
+
 static int ask(const char *name, struct pool_request request)
 {
 	static __thread struct pool_reply reply;
@@ -39,6 +60,7 @@ static int ask(const char *name, struct pool_request request)
 
 	if (control < 0)
 		return -1;
+	request.flags = POOL_REQUEST_PULSE;
 	ret = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair);
 	if (!ret) {
 		ours = pair[0];
@@ -48,10 +70,8 @@ static int ask(const char *name, struct pool_request request)
 	if (ret)
 		return pool_fail(errno, "cannot ask the server of pool '%s': %m", name);
 
-	if (TEMP_FAILURE_RETRY(recv(ours, &reply, sizeof(reply), 0)) != sizeof(reply))
-		return pool_fail(ECONNRESET,
-				 "the server of pool '%s' ended without an answer; see 'rdma-share list' for what it had done",
-				 name);
+	if (await_reply(name, ours, &reply))
+		return -1;
 	reply.attr[sizeof(reply.attr) - 1] = '\0';
 	if (!reply.error)
 		return 0;

@@ -110,19 +110,24 @@ static const char *origin(const struct serve_options *options,
 	return options->attr.from ? "joined" : "registered";
 }
 
-static bool is_served(const struct rdma_share_entry *list,
-		      const struct rdma_share_registration *reg)
+/* Whether @reg is on offer, or is of the pool @name, which ending its holders would lose */
+static bool is_wanted(const struct rdma_share_entry *list,
+		      const struct rdma_share_registration *reg, const char *name)
 {
 	for (; list; list = list->next)
 		if (list->registrations && list->registrations->mrn == reg->mrn &&
-		    !strcmp(list->device, reg->device) && !strcmp(list->state, "serving"))
+		    !strcmp(list->device, reg->device) &&
+		    (!strcmp(list->state, "serving") ||
+		     (name && list->name && !strcmp(list->name, name) &&
+		      strcmp(list->state, "replaced"))))
 			return true;
 	return false;
 }
 
 /* Memory may be short because it is held by those whom nobody serves. */
-static noreturn void fail_to_serve(void)
+static noreturn void fail_to_serve(const struct serve_options *options)
 {
+	const char *name = options->attr.reclaim == RDMA_SHARE_RECLAIM_NEVER ? NULL : options->name;
 	bool no_memory = errno == ENOMEM;
 	char *why = strdupa(cmd_library_error()), strays[512] = "";
 	const struct rdma_share_holder *holder;
@@ -131,7 +136,7 @@ static noreturn void fail_to_serve(void)
 	if (no_memory)
 		rdma_share_list(NULL, &list);
 	for (const struct rdma_share_entry *entry = list; entry; entry = entry->next) {
-		if (!entry->registrations || is_served(list, entry->registrations))
+		if (!entry->registrations || is_wanted(list, entry->registrations, name))
 			continue;
 		for (holder = entry->holders; holder; holder = holder->next)
 			if (!(holder->flags & RDMA_SHARE_LIST_REVOKED) &&
@@ -174,7 +179,7 @@ static struct rdma_share_server *start(struct serve *serve)
 	if (serve->mid_line)
 		fputc('\n', stderr);
 	if (!server)
-		fail_to_serve();
+		fail_to_serve(options);
 	return server;
 }
 

@@ -17,7 +17,7 @@ const char serve_help[] =
 	"      --max-size SIZE    let 'rdma-share resize' grow the pool to this\n"
 	"  -d, --device DEV       an RDMA device, a list of them, or 'all'\n"
 	"      --wait SECONDS     for a device or a --from pool that is late (30)\n"
-	"      --reclaim WHEN     take an earlier pool back: require, try or never\n"
+	"      --reclaim WHEN     require (the default) an earlier pool back, or never\n"
 	"      --hugepages        use reserved huge pages\n"
 	"      --page-size SIZE   use reserved pages of this size, or 4K for small ones\n"
 	"      --numa-node NODES  put the memory on a node, or interleave it: 0,1\n"

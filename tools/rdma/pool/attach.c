@@ -139,6 +139,7 @@ void pool_adopt_offer(struct pool *pool, struct pool_offer *offer, unsigned int 
 	pool->offer.msg = offer->msg;
 	memcpy(&pool->offer.more, &offer->more,
 	       offsetof(struct pool_more, regs) + offer->more.nr_regs * sizeof(struct pool_reg));
+	memcpy(pool->offer.via, offer->via, sizeof(offer->via));
 	memcpy(pool->offer.fds, offer->fds, sizeof(offer->fds));
 	memset(offer->fds, -1, sizeof(offer->fds));
 	pool->reg = reg;

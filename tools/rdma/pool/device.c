@@ -18,7 +18,7 @@ uint64_t pool_device_serial(uint32_t uverbs)
 	char path[64];
 	struct stat st;
 
-	snprintf(path, sizeof(path), "/sys/class/infiniband_verbs/uverbs%u", uverbs);
+	snprintf(path, sizeof(path), POOL_UVERBS_PATH "%u", uverbs);
 	return stat(path, &st) ? 0 : st.st_ino;
 }
 
@@ -40,6 +40,16 @@ bool pool_device_read_name(int fd, char name[POOL_DEVICE_MAX])
 	memset(name, 0, POOL_DEVICE_MAX);
 	memcpy(name, text, len - 1);
 	return true;
+}
+
+bool pool_device_name_at(uint32_t uverbs, char name[POOL_DEVICE_MAX])
+{
+	scoped_fd fd = -1;
+	char path[64];
+
+	snprintf(path, sizeof(path), POOL_UVERBS_PATH "%u/ibdev", uverbs);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return pool_device_read_name(fd, name);
 }
 
 const char *pool_device_name(const struct ibv_device *device, char name[POOL_DEVICE_MAX])

@@ -11,6 +11,8 @@
 
 #include "offer.h"
 
+#define POOL_UVERBS_PATH	"/sys/class/infiniband_verbs/uverbs"
+
 uint32_t pool_device_uverbs(const struct ibv_device *device);
 /* 0 if there is no such device */
 uint64_t pool_device_serial(uint32_t uverbs);
@@ -19,6 +21,8 @@ uint64_t pool_device_serial(uint32_t uverbs);
 int pool_device_open_name(const struct ibv_device *device);
 /* False from the moment that the device's removal begins */
 bool pool_device_read_name(int fd, char name[POOL_DEVICE_MAX]);
+/* The same for uverbsN, which need not be in /dev */
+bool pool_device_name_at(uint32_t uverbs, char name[POOL_DEVICE_MAX]);
 /* Its name now, or the last that is known. Returns @name. */
 const char *pool_device_name(const struct ibv_device *device, char name[POOL_DEVICE_MAX]);
 

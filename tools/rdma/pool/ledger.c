@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <rdma-share/verbs.h>
 
 #include "device.h"
@@ -13,6 +14,8 @@
 #define LEDGER_SUFFIX	"ledger"
 /* A server locks this byte, so that its predecessor does not remove the file. */
 #define IN_USE		0
+/* In the pool's own file */
+#define MAPPED		(INT64_MAX - 1)
 
 static off_t mark_byte(uint64_t id, enum pool_mark mark)
 {
@@ -62,24 +65,28 @@ unsigned int pool_ledger_marks(int fd, uint64_t id)
 	return marks;
 }
 
-/* Revoking a tag that nobody has does nothing, and unlike netlink sees every PID namespace. */
+/*
+ * Revoking a tag that nobody has does nothing. Ids are not used again, so even a
+ * refusal says that the MR is there: its user may be in another PID namespace.
+ */
 bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE_MAX])
 {
-	struct ibv_device **list = NULL;
-	bool lives = false;
+	struct ibv_device **list;
+	bool lives = true;
 	uint64_t tag;
 
-	if (pool_device_serial(record->uverbs) == record->serial &&
-	    getrandom(&tag, sizeof(tag), 0) == sizeof(tag))
-		list = ibv_get_device_list(NULL);
+	if (pool_device_serial(record->uverbs) != record->serial ||
+	    !pool_device_name_at(record->uverbs, device))
+		return false;
+	list = getrandom(&tag, sizeof(tag), 0) == sizeof(tag) ? ibv_get_device_list(NULL) : NULL;
 	for (int i = 0; list && list[i]; i++) {
 		struct ibv_context *context = pool_device_uverbs(list[i]) == record->uverbs ?
 					      ibv_open_device(list[i]) : NULL;
 
 		if (!context)
 			continue;
-		lives = !rdma_share_revoke_id(context, record->mrn, tag, UINT64_MAX);
-		pool_device_name(list[i], device);
+		lives = rdma_share_revoke_id(context, record->mrn, tag, UINT64_MAX) >= 0 ||
+			errno == EPERM;
 		ibv_close_device(context);
 	}
 	if (list)
@@ -87,14 +94,42 @@ bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE
 	return lives;
 }
 
+void pool_mark_mapped(int file)
+{
+	lock(file, F_OFD_SETLK, F_RDLCK, MAPPED, 1);
+}
+
+static bool is_mapped(const struct pool_ledger_data *data)
+{
+	FILE *locks = fopen("/proc/locks", "re");
+	char line[256], wanted[80];
+	bool found = false;
+
+	if (!locks)
+		return false;
+	snprintf(wanted, sizeof(wanted), " %02x:%02x:%ju %jd ", major(data->file_dev),
+		 minor(data->file_dev), (uintmax_t)data->file_ino, (intmax_t)MAPPED);
+	while (!found && fgets(line, sizeof(line), locks))
+		found = strstr(line, wanted);
+	fclose(locks);
+	return found;
+}
+
+/* Clients that lost their keys to a reset were not revoked, and wait with their mappings. */
+static bool outlives_device(const struct pool_ledger_data *data, const struct pool_record *record)
+{
+	return record->pool == data->id && pool_device_serial(record->uverbs) != record->serial &&
+	       is_mapped(data);
+}
+
 static void prune(struct pool_ledger_data *data)
 {
 	char device[POOL_DEVICE_MAX];
 	unsigned int kept = 0;
 
-	for (unsigned int i = 0; i < data->nr_records; i++)
-		if (pool_record_lives(&data->records[i], device))
-			data->records[kept++] = data->records[i];
+	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
+		if (pool_record_lives(r, device) || outlives_device(data, r))
+			data->records[kept++] = *r;
 	data->nr_records = kept;
 }
 

@@ -6,6 +6,7 @@
  * A mark is an fd for that file which has a lock on one byte. Full holders are
  * given one to keep, so the lock lasts until the last of them has gone. Other
  * holders show only in that an MR still exists, so the file lists the MRs.
+ * If they have a mapping, which outlasts the device, a lock on the pool's file shows it.
  */
 #ifndef POOL_LEDGER_H
 #define POOL_LEDGER_H
@@ -63,8 +64,11 @@ bool pool_ledger_named(const char *file, char name[POOL_NAME_MAX + 1]);
 bool pool_ledger_read(int fd, struct pool_ledger_data *data);
 /* Bit N is set if someone has enum pool_mark N of pool @id. */
 unsigned int pool_ledger_marks(int fd, uint64_t id);
-/* Whether the MR exists. If so, @device is its device's name. */
+/* Whether the MR exists, or may on a device that cannot be opened. If so, @device is its name. */
 bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE_MAX]);
+
+/* Take that lock, with the fd that restricted clients are given. */
+void pool_mark_mapped(int file);
 
 /* The rest are for the server that has the name. */
 void pool_ledger_init(struct pool_ledger *ledger);

@@ -79,6 +79,7 @@ int pool_offer_send(int sock, const struct pool_offer *offer, const int all[POOL
 	struct iovec iov[] = {
 		{ &msg, sizeof(msg) },
 		{ (void *)&offer->more, more_size(offer->more.nr_regs) },
+		{ (void *)offer->via, sizeof(offer->via) },
 	};
 	int fds[POOL_NR_FDS];
 	size_t count = 0;
@@ -93,7 +94,7 @@ int pool_offer_send(int sock, const struct pool_offer *offer, const int all[POOL
 		msg.fds |= 1U << i;
 		fds[count++] = all[i];
 	}
-	return send_parts(sock, iov, 2, fds, count);
+	return send_parts(sock, iov, 3, fds, count);
 }
 
 static int64_t now_ms(void)
@@ -109,7 +110,7 @@ int64_t pool_deadline(unsigned int timeout_ms)
 	return now_ms() + (timeout_ms ?: POOL_TIMEOUT_MS);
 }
 
-static int ms_left(int64_t deadline)
+int pool_ms_left(int64_t deadline)
 {
 	int64_t left = deadline - now_ms();
 
@@ -143,6 +144,17 @@ static bool take_fds(struct msghdr *hdr, struct pool_offer *offer)
 	while (taken < count)
 		pool_close(&fds[taken++]);
 	return count == __builtin_popcount(offer->msg.fds);
+}
+
+/* It was sent straight after the last registration. */
+static void find_via(struct pool_offer *offer, size_t received)
+{
+	size_t at = sizeof(offer->msg) + more_size(offer->more.nr_regs);
+
+	if (received >= at + sizeof(offer->via))
+		memmove(offer->via, (char *)offer + at, sizeof(offer->via));
+	else
+		memset(offer->via, 0, sizeof(offer->via));
 }
 
 static int read_answer(int sock, const char *name, struct pool_offer *offer)
@@ -184,8 +196,10 @@ static int read_answer(int sock, const char *name, struct pool_offer *offer)
 				 "the server of pool '%s' is busy; stop this user's clients that connect and do not read",
 				 name);
 	if ((size_t)len < sizeof(*msg) + more_size(0) ||
+	    offer->more.nr_regs > POOL_MAX_DEVICES ||
 	    (size_t)len < sizeof(*msg) + more_size(offer->more.nr_regs))
 		goto malformed;
+	find_via(offer, len);
 	if (msg->status == POOL_STATUS_OK && msg->length && pool_more_valid(&offer->more, msg) &&
 	    memchr(msg->device, 0, sizeof(msg->device)) &&
 	    (!offer->more.nr_regs || offer->fds[POOL_FD_EXPORT] >= 0 ||
@@ -228,24 +242,30 @@ int pool_offer_ask(const char *dir, const char *name)
 	return sock < 0 ? pool_connect_failed(dir, name) : sock;
 }
 
-int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool_offer *offer)
+bool pool_wait_readable(int fd, int64_t deadline)
 {
-	struct pollfd pfd = { .fd = sock, .events = POLLIN };
+	struct pollfd pfd = { .fd = fd, .events = POLLIN };
 	int left;
 
-	memset(offer->fds, -1, sizeof(offer->fds));
 	do {
-		left = ms_left(deadline);
-		if (poll(&pfd, 1, left) <= 0)
-			continue;
-		if (!read_answer(sock, name, offer))
-			return 0;
-		pool_offer_close(offer);
-		return -1;
+		left = pool_ms_left(deadline);
+		if (poll(&pfd, 1, left) > 0)
+			return true;
 	} while (left);
-	return pool_fail(ETIMEDOUT,
-			 "the server of pool '%s' does not answer; check that it is not stopped",
-			 name);
+	return false;
+}
+
+int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool_offer *offer)
+{
+	memset(offer->fds, -1, sizeof(offer->fds));
+	if (!pool_wait_readable(sock, deadline))
+		return pool_fail(ETIMEDOUT,
+				 "the server of pool '%s' does not answer; check that it is not stopped",
+				 name);
+	if (!read_answer(sock, name, offer))
+		return 0;
+	pool_offer_close(offer);
+	return -1;
 }
 
 int pool_offer_fetch_at(const char *dir, const char *name, int64_t deadline,
@@ -257,7 +277,7 @@ int pool_offer_fetch_at(const char *dir, const char *name, int64_t deadline,
 		int ret = sock < 0 ? -1 : pool_offer_receive(sock, name, deadline, offer);
 
 		pool_close(&sock);
-		if (!ret || errno != EAGAIN || ms_left(deadline) <= backoff)
+		if (!ret || errno != EAGAIN || pool_ms_left(deadline) <= backoff)
 			return ret;
 		poll(NULL, 0, backoff);
 	}
@@ -319,7 +339,7 @@ bool pool_absent(int err)
 bool pool_try_again(int64_t deadline)
 {
 	/* The registration on a device may be yet to come. */
-	if ((!pool_absent(errno) && errno != EXDEV) || ms_left(deadline) <= WAIT_STEP_MS)
+	if ((!pool_absent(errno) && errno != EXDEV) || pool_ms_left(deadline) <= WAIT_STEP_MS)
 		return false;
 	poll(NULL, 0, WAIT_STEP_MS);
 	return true;

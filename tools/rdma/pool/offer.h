@@ -13,6 +13,7 @@
 
 #define POOL_MAX_DEVICES	24
 #define POOL_DEVICE_MAX		64
+#define POOL_MAX_HOPS		16
 #define POOL_MAX_NODES		1024
 #define POOL_TIMEOUT_MS		30000
 
@@ -83,6 +84,7 @@ struct pool_more {
 struct pool_offer {
 	struct pool_msg msg;
 	struct pool_more more;
+	uint32_t via[POOL_MAX_HOPS];	/* the servers that it has passed, and then zeros */
 	int fds[POOL_NR_FDS];	/* close-on-exec, or -1 */
 };
 
@@ -107,6 +109,9 @@ bool pool_more_valid(const struct pool_more *more, const struct pool_msg *msg);
 
 /* The @deadline of the calls below. A @timeout_ms of 0 is the default. */
 int64_t pool_deadline(unsigned int timeout_ms);
+int pool_ms_left(int64_t deadline);
+/* Whether @fd came to be readable, or hung up, in time */
+bool pool_wait_readable(int fd, int64_t deadline);
 
 /* Explain the errno of pool_connect(). */
 int pool_connect_failed(const char *dir, const char *name);

@@ -12,9 +12,12 @@ enum pool_op {
 	POOL_OP_REKEY,
 };
 
+/* Until it replies, the server is to send a pulse, a message of one byte, each second. */
+#define POOL_REQUEST_PULSE	0x1
+
 struct pool_request {
 	uint32_t op;
-	uint32_t reserved;
+	uint32_t flags;
 	uint64_t size;
 };
 

@@ -104,7 +104,18 @@ static void give_up_for_now(struct pool_source *source, struct pool_adapter *ada
 	pool_adapter_close(adapter);
 }
 
-static int open_all(struct pool_source *source, struct ibv_device **list, bool reclaimed)
+static int register_on(struct pool_source *source, struct pool_adapter *adapter)
+{
+	if (!adapter->pd || adapter->keys.mr)
+		return 0;
+	if (pool_keys_make(&adapter->keys, adapter, source->map.addr, &source->offer.msg))
+		return -1;
+	source->registrations++;
+	return 0;
+}
+
+static int open_all(struct pool_source *source, struct ibv_device **list, bool reclaimed,
+		    bool resume)
 {
 	char name[POOL_DEVICE_MAX];
 	bool any = false;
@@ -125,14 +136,19 @@ static int open_all(struct pool_source *source, struct ibv_device **list, bool r
 		if (!adapter || (!pool_adapter_open(adapter, pool_device_open(list[i])) &&
 				 !alloc_pd(source, adapter)))
 			continue;
-		if (!source->all_devices)
+		if (!source->all_devices && !resume)
 			return -1;
 		skipped = errno;
 		give_up_for_now(source, adapter);
 	}
 
-	for_each_adapter(source)
+	for_each_adapter(source) {
+		if (resume && register_on(source, adapter)) {
+			skipped = errno;
+			give_up_for_now(source, adapter);
+		}
 		any |= !!adapter->context;
+	}
 	errno = skipped;
 	/* A pool that has been taken back is kept with no device, unless the program needs one. */
 	if (!any && !(reclaimed && (source->config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD)))
@@ -146,10 +162,10 @@ static int open_all(struct pool_source *source, struct ibv_device **list, bool r
 	return 0;
 }
 
-int pool_devices_open(struct pool_source *source, bool reclaimed)
+static int open_listed(struct pool_source *source, bool reclaimed, bool resume)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
-	int ret = open_all(source, list, reclaimed), err = errno;
+	int ret = open_all(source, list, reclaimed, resume), err = errno;
 
 	if (list)
 		ibv_free_device_list(list);
@@ -157,16 +173,23 @@ int pool_devices_open(struct pool_source *source, bool reclaimed)
 	return ret;
 }
 
+int pool_devices_open(struct pool_source *source, bool reclaimed)
+{
+	return open_listed(source, reclaimed, false);
+}
+
+int pool_devices_resume(struct pool_source *source)
+{
+	return open_listed(source, true, true);
+}
+
 static int take_on(struct pool_source *source, struct pool_adapter *adapter,
 		   struct ibv_device *device)
 {
-	if (pool_adapter_open(adapter, pool_device_open(device)) || alloc_pd(source, adapter))
-		return -1;
-	if (adapter->pd &&
-	    pool_keys_make(&adapter->keys, adapter, source->map.addr, &source->offer.msg))
+	if (pool_adapter_open(adapter, pool_device_open(device)) || alloc_pd(source, adapter) ||
+	    register_on(source, adapter))
 		return -1;
 	adapter->failures = 0;
-	source->registrations++;
 	source->changed = true;
 	pool_notice(source->config, "%s is here, and the pool is %s on it",
 		    adapter->reg.device, adapter->pd ? "registered" : "offered");

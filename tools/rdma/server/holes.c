@@ -95,6 +95,22 @@ void pool_holes_restore(struct pool_holes *holes, int fd)
 	errno = err;
 }
 
+void pool_free_tail(int fd, off_t length)
+{
+	const int mode = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+	off_t huge = pool_hugetlb_size(fd), at = roundup(length, huge ?: getpagesize());
+	struct stat st;
+
+	if (fstat(fd, &st) || st.st_blocks * 512 <= at)
+		return;
+	/* A huge page that is only reserved stays so, unless it is allocated first. */
+	for (off_t step = huge ?: st.st_size; at < st.st_size; at += step) {
+		if (huge)
+			fallocate(fd, FALLOC_FL_KEEP_SIZE, at, step);
+		fallocate(fd, mode, at, step);
+	}
+}
+
 void pool_holes_forget(struct pool_holes *holes)
 {
 	free(holes->holes);

@@ -64,5 +64,7 @@ int pool_holes_note(struct pool_holes *holes, int fd, off_t from, off_t to);
 /* Does nothing once they are forgotten. Keeps errno. */
 void pool_holes_restore(struct pool_holes *holes, int fd);
 void pool_holes_forget(struct pool_holes *holes);
+/* Free all that a file which cannot shrink has beyond @length. */
+void pool_free_tail(int fd, off_t length);
 
 #endif /* SERVER_MEMORY_H */

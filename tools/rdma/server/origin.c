@@ -14,13 +14,21 @@
 
 #define LOST_PAGES	"its file has been resized or has lost pages"
 
-static int fill_to(struct pool_registrar *registrar, uint64_t length)
+/*
+ * A pool that is @resumed as it was goes on without a device that fails, as it
+ * would have under its last server. Anything new is all or nothing.
+ */
+static int fill_to(struct pool_registrar *registrar, uint64_t length, bool resumed)
 {
-	const struct rdma_share_serve_attr *attr = &registrar->source.config->attr;
+	struct pool_source *source = &registrar->source;
+	const struct rdma_share_serve_attr *attr = &source->config->attr;
 
-	return pool_devices_open(&registrar->source,
-				 registrar->flags & RDMA_SHARE_POOL_RECLAIMED) ?:
-	       pool_registrar_grow(registrar, length, attr->progress, attr->progress_arg);
+	if (!resumed && pool_devices_open(source, registrar->flags & RDMA_SHARE_POOL_RECLAIMED))
+		return -1;
+	if (length > source->offer.msg.length &&
+	    pool_registrar_grow(registrar, length, attr->progress, attr->progress_arg))
+		return -1;
+	return resumed ? pool_devices_resume(source) : 0;
 }
 
 static int not_that_size(const struct rdma_share_serve_attr *attr, uintmax_t length)
@@ -46,7 +54,7 @@ static int create(struct pool_registrar *registrar, uint64_t id)
 
 	pool_registrar_begin(registrar, id);
 	offer->msg.length = 0;
-	return fill_to(registrar, length);
+	return fill_to(registrar, length, id && length == registrar->ledger.data.length);
 }
 
 /* The adapter that is to have the label's device @i, or NULL */
@@ -174,7 +182,7 @@ static int inherit(struct pool_registrar *registrar, const struct pool_survivor 
 	if (pool_adapter_open(adapter, pool_device_open_reg(&reg)) ||
 	    pool_adapter_import(adapter, old->exports[i])) {
 		pool_adapter_close(adapter);
-		return pool_absent(errno) || errno == EXDEV ? 0 : -1;
+		return 0;
 	}
 
 	if (is_outdated(registrar, adapter)) {
@@ -201,11 +209,12 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	const struct pool_config *config = registrar->source.config;
 	const struct pool_ledger_data *data = &registrar->ledger.data;
 	struct pool_offer *offer = &registrar->source.offer;
+	bool recorded = data->id == old->label.more.id && data->file_ino == old->label.msg.file_ino;
 	uint64_t length = old->label.msg.length, asked;
 	const char *why;
 
 	/* Holders that cannot be seen may have moved on. */
-	if (data->id == old->label.more.id && data->file_ino == old->label.msg.file_ino)
+	if (recorded)
 		length = MAX(length, data->length);
 	asked = config->attr.file ? offer->msg.length :
 		roundup(config->attr.size, pool_hugetlb_size(old->file) ?: 1);
@@ -238,6 +247,9 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	else if (memcmp(offer->more.nodes, config->nodes, sizeof(config->nodes)))
 		pool_notice(config, "warning: pinned pages cannot move, so the pool keeps its nodes");
 
+	/* A server that was killed while it grew the pool had offered none of that. */
+	if (recorded && !config->attr.file)
+		pool_free_tail(offer->fds[POOL_FD_FILE], length);
 	pool_registrar_set_limit(registrar, MAX(length, asked));
 	if ((has_holes(offer->fds[POOL_FD_FILE], length) && lost_pages(registrar, old)) ||
 	    pool_map(&registrar->source.map, offer, length))
@@ -247,7 +259,7 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 			return -1;
 	if (offer->msg.flags & POOL_MSG_DAMAGED)
 		return 0;
-	if (fill_to(registrar, MAX(length, asked)))
+	if (fill_to(registrar, MAX(length, asked), asked <= length))
 		return -1;
 	errno = old->error;
 	if (old->refused && registrar->source.registrations)
@@ -266,10 +278,8 @@ static bool has_record(const struct pool_ledger_data *data, uint64_t id)
 }
 
 /* The pool that was served last lives, and no holder has given it back. */
-static int replace_unseen(struct pool_registrar *registrar, unsigned int marks)
+static int refuse_unseen(const char *name, unsigned int marks)
 {
-	const struct pool_config *config = registrar->source.config;
-	const char *name = registrar->label.name;
 	bool own = marks & (1U << POOL_MARK_OWN);
 	pid_t hidden = own || (marks & (1U << POOL_MARK_ROOT)) ? pool_find_hidden() : 0;
 	char suspect[48] = "";
@@ -280,15 +290,9 @@ static int replace_unseen(struct pool_registrar *registrar, unsigned int marks)
 		return pool_blame("reclaim", EPERM,
 				  "pool '%s' still lives in a process that this server cannot look into%s: one that called setuid(), is not dumpable, or is in another PID namespace; serve as one who can see it, stop it, or choose not to take the pool back",
 				  name, suspect);
-	if (config->attr.reclaim == RDMA_SHARE_RECLAIM_REQUIRE)
-		return pool_blame("reclaim", EPERM,
-				  "pool '%s' still lives, but only in other users' processes or restricted clients, which cannot give it back; stop or revoke them",
-				  name);
-	pool_notice(config,
-		    "warning: an earlier pool '%s' lives on in other users' processes or restricted clients; making a new, empty one that they will not see",
-		    name);
-	registrar->flags = RDMA_SHARE_POOL_REPLACING;
-	return create(registrar, 0);
+	return pool_blame("reclaim", EPERM,
+			  "pool '%s' still lives, but only in other users' processes or restricted clients, which cannot give it back; stop or revoke them, or choose not to take the pool back",
+			  name);
 }
 
 static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
@@ -329,7 +333,7 @@ static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 		return pool_blame("reclaim", old->error,
 				  "cannot take pool '%s' back from process %d: %m; stop its holders, or use systemd's fd store",
 				  registrar->label.name, old->refused);
-	return lives ? replace_unseen(registrar, marks) : create(registrar, 0);
+	return lives ? refuse_unseen(registrar->label.name, marks) : create(registrar, 0);
 }
 
 int pool_registrar_open(struct pool_registrar *registrar, const struct pool_config *config,

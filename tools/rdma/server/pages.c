@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Allocating a pool's pages, on the right nodes and with all the CPUs. */
 #include <linux/mempolicy.h>
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -12,6 +10,7 @@
 #include "../pool/fd.h"
 #include "../pool/mapping.h"
 #include "memory.h"
+#include "thread.h"
 
 /* Older C libraries lack these. */
 #define ADVICE_POPULATE_READ	22
@@ -112,16 +111,12 @@ static void run(struct job *job)
 {
 	uint64_t total = job->fill->to - job->fill->from, count = 0, wanted, done;
 	pthread_t threads[MAX_THREADS];
-	sigset_t all, old;
 	cpu_set_t cpus;
 
 	wanted = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_THREADS : CPU_COUNT(&cpus);
 	wanted = MIN(MIN(wanted, MAX_THREADS), total / job->step);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	while (count + 1 < wanted && !pthread_create(&threads[count], NULL, help, job))
+	while (count + 1 < wanted && pool_start_thread(&threads[count], help, job))
 		count++;
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
 
 	while (do_step(job)) {
 		done = job->done;

@@ -42,6 +42,9 @@ static int restrict_offer(struct rdma_share_server *server)
 	/* Another user's pool cannot be reopened, and is offered with no mapping. */
 	if (offer->fds[POOL_FD_FILE] < 0 && errno != EACCES)
 		return pool_fail(errno, "cannot reopen the pool's file: %m");
+	/* A file with a name is found by that, and its users may lock it themselves. */
+	if (!server->source->named)
+		pool_mark_mapped(offer->fds[POOL_FD_FILE]);
 	return 0;
 }
 
@@ -70,7 +73,7 @@ int pool_publish(struct rdma_share_server *server)
 	bool restricted = pool_is_restricted(&server->config.attr);
 	struct pool_registrar *registrar = server->registrar;
 	struct pool_offer *full = &server->full;
-	int ret = 0;
+	int ret = 0, hops = 0;
 
 	/* Whatever fails, the offer must not go on naming fds that have been closed. */
 	if (registrar && !server->displaced)
@@ -81,6 +84,9 @@ int pool_publish(struct rdma_share_server *server)
 		ret = pool_fail(errno, "cannot make a pipe: %m");
 
 	*full = server->source->offer;
+	while (full->via[hops])
+		hops++;
+	full->via[hops] = server->hop;
 	full->fds[POOL_FD_BELL] = server->bell.fd;
 	if (registrar)
 		full->fds[POOL_FD_MARK] = registrar->ledger.marks[POOL_MARK_OWN];

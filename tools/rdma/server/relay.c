@@ -28,6 +28,15 @@ static int check_terms(const struct pool_relay *relay, const struct pool_offer *
 	if ((offer->msg.flags & POOL_MSG_GRANTED) || offer->fds[POOL_FD_FILE] < 0)
 		return pool_blame("from", EINVAL,
 				  "a restricted pool cannot be offered again; name the full pool");
+	for (unsigned int i = 0; i < POOL_MAX_HOPS; i++)
+		if (offer->via[i] == relay->hop)
+			return pool_blame("from", ELOOP,
+					  "'%s' gets its pool from this very name; serve this one as it was first served",
+					  relay->name);
+	if (offer->via[POOL_MAX_HOPS - 1])
+		return pool_blame("from", ELOOP,
+				  "'%s' has passed through %d servers; name one nearer to the pool's own",
+				  relay->name, POOL_MAX_HOPS);
 	for (unsigned int i = 0; i < offer->more.nr_regs; i++)
 		if (offer->fds[pool_export_slot(i)] < 0 &&
 		    !(attr->flags & RDMA_SHARE_SERVE_FALLBACK))
@@ -46,6 +55,7 @@ static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
 	pool_source_close(source);
 	own->msg = offer->msg;
 	own->more = offer->more;
+	memcpy(own->via, offer->via, sizeof(own->via));
 	source->named = offer->msg.flags & POOL_MSG_NAMED;
 	pool_move_fd(&own->fds[POOL_FD_FILE], &offer->fds[POOL_FD_FILE]);
 	pool_move_fd(&own->fds[POOL_FD_LABEL], &offer->fds[POOL_FD_LABEL]);
@@ -71,7 +81,8 @@ static void wait_for_bell(struct pool_relay *relay, struct pool_offer *offer)
 	offer->fds[POOL_FD_BELL] = -1;
 }
 
-int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, int epoll_fd)
+int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, int epoll_fd,
+		    uint32_t hop)
 {
 	struct pool *pool = to_pool(config->attr.pool);
 	struct pool_offer offer;
@@ -79,6 +90,7 @@ int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, 
 
 	pool_source_init(&relay->source, config);
 	relay->epoll_fd = epoll_fd;
+	relay->hop = hop;
 	relay->waiting = -1;
 	if (pool) {
 		relay->dir = strdup(pool->dir);

@@ -12,6 +12,7 @@
  * @name: The parent's
  * @dir: Where that is
  * @epoll_fd: The server's
+ * @hop: The server's too
  * @waiting: In that: the parent's bell, a connection that awaits its answer, or -1
  * @asked: It is the connection
  * @failures: Attempts to follow the parent since one succeeded
@@ -22,6 +23,7 @@ struct pool_relay {
 	char name[POOL_NAME_MAX + 1];
 	char *dir;
 	int epoll_fd;
+	uint32_t hop;
 	int waiting;
 	bool asked;
 	unsigned int failures;
@@ -29,7 +31,8 @@ struct pool_relay {
 };
 
 /* pool_relay_close() follows even a failure. */
-int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, int epoll_fd);
+int pool_relay_open(struct pool_relay *relay, const struct pool_config *config, int epoll_fd,
+		    uint32_t hop);
 /* @ready: there is an event for POOL_EVENT_PARENT. This never waits for the parent. */
 void pool_relay_check(struct pool_relay *relay, bool ready, bool tick);
 void pool_relay_close(struct pool_relay *relay);

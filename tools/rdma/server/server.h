@@ -14,7 +14,8 @@
  * @config: Its attributes. What they point to, but the file, is valid only while it starts.
  * @name: Its name
  * @dir: Where that is
- * @claim: Its right to those
+ * @hop: What stands for those in an offer's via
+ * @claim: Its right to them
  * @clients: Its connections
  * @bell: Rung at each change to the offer
  * @registrar: Where the pool comes from, unless that is @relay
@@ -38,6 +39,7 @@ struct rdma_share_server {
 	struct pool_config config;
 	char name[POOL_NAME_MAX + 1];
 	char dir[PATH_MAX];
+	uint32_t hop;
 	struct pool_claim claim;
 	struct pool_clients clients;
 	struct pool_bell bell;

@@ -32,7 +32,8 @@ static int open_source(struct rdma_share_server *server)
 		if (pool_no_memory(server->relay))
 			return -1;
 		server->source = &server->relay->source;
-		return pool_relay_open(server->relay, &server->config, server->epoll_fd);
+		return pool_relay_open(server->relay, &server->config, server->epoll_fd,
+				       server->hop);
 	}
 	server->registrar = calloc(1, sizeof(*server->registrar));
 	if (pool_no_memory(server->registrar))
@@ -83,6 +84,7 @@ static int start(struct rdma_share_server *server, const struct rdma_share_serve
 		return -1;
 	strcpy(server->dir, server->claim.dir);
 	server->clients.tag = pool_offer_tag(server->dir, server->name);
+	server->hop = server->clients.tag >> 32;
 	server->clients.uid = geteuid();
 	if (open_events(server) || open_source(server) || pool_publish(server) ||
 	    take_hold(server) || pool_open_doors(server))

@@ -111,10 +111,39 @@ only_its_own_user_changes_a_pool()
 		stop KILL "$pid" && fails_with "has no server" rdma-share rekey b
 }
 
+a_stopped_server_is_not_waited_for()
+{
+	local key rekey status
+
+	serve a "${small[@]}" --max-size 1M && key=$(json .rkey rdma-share holders a) &&
+		kill -STOP "$pid" || return
+	fails_with "does not answer" rdma-share rekey a &
+	rekey=$!
+	fails_with "does not answer" rdma-share resize a 1M && wait "$rekey"
+	status=$?
+	kill -CONT "$pid"
+	((!status)) && rdma-share resize a 64k &&
+		same "[$key,65536]" "$(json '[.rkey, .size]' rdma-share holders a)"
+}
+
+# The server blocks on its notice of the rekey until the pipe is read, after the time limit.
+a_slow_server_is_waited_for()
+{
+	local log rekey
+
+	mkfifo "$tmp/fifo" && exec {log}<>"$tmp/fifo" && serve a "${small[@]}" 2>&"$log" &&
+		head -c 64k /dev/zero >&"$log" || return
+	rdma-share rekey a &
+	rekey=$!
+	! timeout 13 tail --pid "$rekey" -f /dev/null && head -c 64k <&"$log" >/dev/null &&
+		exec {log}<&- && wait "$rekey"
+}
+
 for case in a_pool_that_has_lost_pages_is_not_offered a_failed_accept_is_tried_again \
 	a_successors_files_are_left_alone files_that_were_cleaned_away_come_back \
 	a_memory_cgroups_limit_is_named a_failure_gives_back_what_it_allocated \
-	a_core_dump_leaves_the_pool_out only_its_own_user_changes_a_pool; do
+	a_core_dump_leaves_the_pool_out only_its_own_user_changes_a_pool \
+	a_stopped_server_is_not_waited_for a_slow_server_is_waited_for; do
 	scenario $case
 done
 finish

@@ -170,13 +170,15 @@ not_from_another_pid_namespace()
 		serve a "${small[@]}" && hold a && same 2 "$visits"
 }
 
-other_users_keep_the_old_pool()
+other_users_keep_the_old_pool_only_on_request()
 {
 	local server
 
 	start "${alice[@]}" && server=$pid && hold a "${as_bob[@]}" && stop KILL "$server" &&
 		fails_with "only in other users' processes" "${alice[@]}" --reclaim=require &&
-		start "${alice[@]}" 2>"$tmp/log" && server=$pid && matches registered "$line" &&
+		fails_with "only in other users' processes.*--reclaim" "${alice[@]}" &&
+		fails_with "only in other users' processes" "${alice[@]}" --reclaim=try &&
+		start "${alice[@]}" --reclaim=never 2>"$tmp/log" && server=$pid && matches registered "$line" &&
 		matches "warning: an earlier pool 'a' lives on" "$(<"$tmp/log")" &&
 		state_is serving replaced &&
 		same '["serving","replaced"]' "$(json 'map(.state)' "${as_alice[@]}" rdma-share list)" &&
@@ -193,8 +195,92 @@ restricted_clients_keep_the_old_pool()
 		started+=("$(pgrep -P "$pid")") || return
 	start "${again[@]}" && server=$pid && hold a "${as_bob[@]}" && stop KILL "$server" &&
 		fails_with "restricted clients" "${again[@]}" --reclaim require &&
-		start "${again[@]}" 2>"$tmp/log" && logged "warning: an earlier pool" &&
+		fails_with "restricted clients" "${again[@]}" &&
+		fails_with "restricted clients" unshare --pid --fork --mount-proc "${again[@]}" &&
+		start "${again[@]}" --reclaim never 2>"$tmp/log" && logged "warning: an earlier pool" &&
 		state_is serving replaced && rdma-share revoke a && state_is serving
+}
+
+revoked_clients_are_passed_over()
+{
+	local server
+
+	start "${alice[@]}" --read-only && server=$pid && hold a "${as_bob[@]}" && stop KILL "$server" &&
+		rdma-share revoke a && start "${alice[@]}" --read-only && matches registered "$line"
+}
+
+a_restricted_clients_mapping_counts_after_a_reset()
+{
+	local server client
+
+	start "${alice[@]}" --read-only && server=$pid && keep a "${as_bob[@]}" && client=$pid &&
+		reset_device && stop TERM "$server" &&
+		fails_with "restricted clients" "${alice[@]}" --read-only &&
+		stop KILL "$client" && eventually start "${alice[@]}" --read-only
+}
+
+# The limit leaves room for one registration, so the server goes on without siw0.
+without_a_device_that_fails()
+{
+	local server low=(prlimit --memlock=$((3 << 19)) "${as_alice[@]}" rdma-share serve a)
+	local again=("${low[@]}" -d "$dev,siw0" -s 1M)
+
+	rdma link delete siw0 && start "${again[@]}" 2>"$tmp/log" && server=$pid
+	rdma link add siw0 type siw netdev siw-net && logged "not serving on siw0 for now" &&
+		store kept a && keep a "${as_alice[@]}" && stop KILL "$server" &&
+		fails_with "memlock limit.*LimitMEMLOCK=$" "${low[@]}" -d "$dev" -s 2M &&
+		start "${again[@]}" 2>"$tmp/log" && matches "on $dev, taken back with the same keys" "$line" &&
+		logged "not serving on siw0 for now: cannot pin" && sees kept a
+}
+
+# Its holder is another user's, so the file is registered again.
+a_file_without_a_device_that_fails()
+{
+	local again=("${as_alice[@]}" rdma-share serve a -d "$dev,siw0" --mode 666 -f "$tmp/file") server
+
+	truncate -s 1M "$tmp/file" && chown 4101 "$tmp/file" && start "${again[@]}" && server=$pid &&
+		store kept a && keep a "${as_bob[@]}" && stop KILL "$server" &&
+		start prlimit --memlock=$((7 << 19)) "${again[@]}" 2>"$tmp/log" &&
+		logged "not serving on siw0 for now" && sees kept a
+}
+
+# kill_in_resize OPTION...
+kill_in_resize()
+{
+	local server memory again=(serve a -d "$dev" -s 4M --max-size 1G "$@")
+
+	"${again[@]}" && server=$pid && store kept a && keep a &&
+		memory=$(find "/proc/$pid/fd" -lname '*rdma-share:a*') || return
+	rdma-share resize a 400M &
+	until (($(stat -Lc %b "$memory") > 8192)); do kill -0 $! || return; done
+	stop KILL "$server" && ! wait $! && "${again[@]}" && matches "4MiB.*same keys" "$line" &&
+		same 8192 "$(stat -Lc %b "$memory")" && sees kept a
+}
+
+an_unfinished_resize_is_freed() { kill_in_resize; }
+
+an_unfinished_resize_reserves_no_huge_page()
+{
+	local status
+
+	echo 200 >/proc/sys/vm/nr_hugepages
+	kill_in_resize --hugepages && grep -E '^HugePages_Rsvd: +0$' /proc/meminfo
+	status=$?
+	stop_all
+	echo 0 >/proc/sys/vm/nr_hugepages
+	return $status
+}
+
+not_from_its_own_offer()
+{
+	local p q
+
+	serve p "${small[@]}" && p=$pid && serve q --from p && q=$pid && serve r --from q &&
+		store kept p && stop TERM "$p" &&
+		fails_with "'q' gets its pool from this very name" rdma-share serve p --from q &&
+		stop TERM "$q" &&
+		fails_with "'r' gets its pool from this very name" rdma-share serve q --from r &&
+		serve p "${small[@]}" && sees kept p
 }
 
 for case in from_a_holder_again_and_again without_root_or_a_memlock_allowance \
@@ -203,8 +289,11 @@ for case in from_a_holder_again_and_again without_root_or_a_memlock_allowance \
 	after_a_reset_with_its_contents not_with_another_pools_registration \
 	a_larger_size_grows_it_and_a_smaller_is_refused a_larger_file_grows_it \
 	what_was_resized_or_rekeyed_stays_so not_from_a_worker_that_called_setuid \
-	not_from_another_pid_namespace other_users_keep_the_old_pool \
-	restricted_clients_keep_the_old_pool; do
+	not_from_another_pid_namespace other_users_keep_the_old_pool_only_on_request \
+	restricted_clients_keep_the_old_pool revoked_clients_are_passed_over \
+	a_restricted_clients_mapping_counts_after_a_reset without_a_device_that_fails \
+	a_file_without_a_device_that_fails an_unfinished_resize_is_freed \
+	an_unfinished_resize_reserves_no_huge_page not_from_its_own_offer; do
 	scenario $case
 done
 finish

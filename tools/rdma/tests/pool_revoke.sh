@@ -47,7 +47,7 @@ a_tenant_that_keeps_a_new_pool_from_starting()
 		serve part --from whole --slice 0:4k --mode 666 && servers+=("$pid") &&
 		hold part "${as_bob[@]}" && tenant=$pid && stop TERM "${servers[@]}" &&
 		matches "not enough free huge pages.*held by process $tenant, $child: .*revoke" \
-			"$(timeout 60 rdma-share serve whole -d "$dev" -s 4M --hugepages 2>&1)" &&
+			"$(timeout 60 rdma-share serve whole -d "$dev" -s 4M --hugepages --reclaim never 2>&1)" &&
 		same "[0,4096,false]" "$(state_of part "$tenant")" &&
 		revokes 1 part && same "" "$(<"$tmp/notes")" && pinned 0 &&
 		same "[0,4096,true]" "$(state_of part "$tenant")" &&

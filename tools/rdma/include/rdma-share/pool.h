@@ -109,7 +109,7 @@ enum rdma_share_serve_flags {
 	RDMA_SHARE_SERVE_NO_HOLD = 1 << 6,
 };
 
-/* What to do if an earlier pool of the name lives */
+/* If an earlier pool of the name lives, the first two both take it back or fail. */
 enum rdma_share_reclaim {
 	RDMA_SHARE_RECLAIM_TRY,
 	RDMA_SHARE_RECLAIM_REQUIRE,
