@@ -113,22 +113,27 @@ an_offer_starts_after_its_parent()
 		systemctl stop rdma-share@{b,a} && eventually pinned 0
 }
 
-the_first_releases_store_is_taken_over()
+# is_taken_over BUILD FDS
+is_taken_over()
 {
 	local key
 
-	use "$released/src/tools/rdma/rdma-share@.service" "$released/bin" &&
-		configure a -d rxe0 -s 64k && systemctl start rdma-share@a && store old a &&
-		same 3 "$(property NFileDescriptorStore)" && key=$(json .rkey rdma-share holders a) &&
+	use "$1/src/tools/rdma/rdma-share@.service" "$1/bin" &&
+		configure a -d rxe0 -s 64k && systemctl start rdma-share@a &&
+		same "$2" "$(property NFileDescriptorStore)" &&
+		hold a env "PATH=$1/tests" && key=$rkey && stop_all &&
 		use "$src/rdma-share@.service" "$build/bin" && systemctl restart rdma-share@a &&
-		crash && sees old a && same "$key" "$(json .rkey rdma-share holders a)" &&
+		crash && sees $'\1' a && same "$key" "$(json .rkey rdma-share holders a)" &&
 		rdma-share rekey a && eventually pinned 16 && systemctl stop rdma-share@a
 }
+
+version_1_0s_store_is_taken_over() { is_taken_over "$released" 3; }
+version_1_1s_store_is_taken_over() { is_taken_over "$released-1.1" 4; }
 
 use "$src/rdma-share@.service" "$build/bin"
 cases=(the_store_keeps_a_pool_that_has_no_holder a_larger_size_grows_it what_is_refused_keeps_the_data
 	the_store_follows_the_pool an_offer_starts_after_its_parent)
-[[ ! -d $released ]] || cases+=(the_first_releases_store_is_taken_over)
+[[ ! -d $released ]] || cases+=(version_1_0s_store_is_taken_over version_1_1s_store_is_taken_over)
 for case in "${cases[@]}"; do
 	check "${case//_/ }" "$case"
 done
