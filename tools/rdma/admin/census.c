@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../pool/tag.h"
 #include "census.h"
 
 struct block {
@@ -217,16 +216,18 @@ void census_describe(struct row *entry, const struct pool_msg *msg, const struct
 	pub->numa_nodes = nodes;
 }
 
-void census_watch_tag(struct census *census, const char *name, const char *dir)
+void census_watch_tag(struct census *census, const char *name, const char *dir,
+		      const uint32_t seeds[POOL_NR_SEEDS])
 {
 	struct tagged tagged = {
 		.next = census->tagged,
 		.name = census_strdup(census, name),
 		.dir = census_strdup(census, dir),
-		.tag = pool_offer_tag(dir, name),
 	};
 	struct tagged *copy = census_alloc(census, sizeof(*copy));
 
+	for (int i = 0; i < POOL_NR_SEEDS; i++)
+		tagged.tags[i] = pool_offer_tag(seeds[i], name);
 	if (copy) {
 		*copy = tagged;
 		census->tagged = copy;

@@ -7,6 +7,7 @@
 
 #include "../pool/label.h"
 #include "../pool/netlink.h"
+#include "../pool/tag.h"
 
 /* An MR */
 struct region {
@@ -43,6 +44,7 @@ struct link {
  * @id: Of the pool, if @file_ino is not 0
  * @file_ino: Of its file
  * @generation: One more than that of the label that describes it; UINT64_MAX if a server does
+ * @tag: The POOL_TAG_OFFER bits of the grant that its server gave, or 0
  * @has_socket: It stands for the socket that has its name
  * @order: Its place among those of that name
  */
@@ -55,6 +57,7 @@ struct row {
 	uint64_t id;
 	uint64_t file_ino;
 	uint64_t generation;
+	uint64_t tag;
 	bool has_socket;
 	unsigned int order;
 };
@@ -64,7 +67,7 @@ struct tagged {
 	struct tagged *next;
 	const char *name;
 	const char *dir;
-	uint64_t tag;
+	uint64_t tags[POOL_NR_SEEDS];
 	struct proc_range grant;
 	struct link *links;
 };
@@ -106,7 +109,8 @@ struct row *census_entry(struct census *census, const char *name, const char *di
 			 uint64_t file_ino);
 void census_describe(struct row *entry, const struct pool_msg *msg,
 		     const struct pool_more *more);
-void census_watch_tag(struct census *census, const char *name, const char *dir);
+void census_watch_tag(struct census *census, const char *name, const char *dir,
+		      const uint32_t seeds[POOL_NR_SEEDS]);
 
 /* Add what one process has of @from to what it has of @to. */
 void census_merge_holder(struct rdma_share_holder *to, const struct rdma_share_holder *from);
@@ -114,6 +118,9 @@ void census_merge_holder(struct rdma_share_holder *to, const struct rdma_share_h
 /* Where the records come from, in this order */
 int census_ask_servers(struct census *census, const char *dir);
 void census_read_processes(struct census *census);
-int census_read_ledgers(struct census *census, const char *dir);
+void census_read_ledgers(struct census *census, const char *dir);
+
+/* list.c: rdma_share_list() in @dirs, whose paths lose their symbolic links */
+int census_list(const char *name, struct pool_dirs *dirs, struct rdma_share_entry **list);
 
 #endif /* ADMIN_CENSUS_H */

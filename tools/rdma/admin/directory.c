@@ -20,16 +20,6 @@ struct question {
 	int sock;
 };
 
-static DIR *open_dir(const char *path)
-{
-	DIR *dir = opendir(path);
-
-	if (!dir && errno != ENOENT)
-		pool_fail(errno, "cannot read %s: %m; check its permissions and RDMA_SHARE_DIR",
-			  path);
-	return dir;
-}
-
 static const char *path_of(struct census *census, int fd)
 {
 	char link[32], path[PATH_MAX] = "";
@@ -64,6 +54,7 @@ static void read_offer(struct row *entry, const struct pool_offer *offer)
 			continue;
 		census_link(census, &entry->links, region);
 		entry->nr_current++;
+		entry->tag = hold.tag & POOL_TAG_OFFER;
 		if (!(offer->msg.flags & POOL_MSG_GRANTED)) {
 			region->has_keys = true;
 			region->lkey = offer->more.regs[i].lkey;
@@ -106,12 +97,21 @@ static void take_answers(struct question *questions, unsigned int count)
 int census_ask_servers(struct census *census, const char *path)
 {
 	struct question questions[BATCH], *next = questions;
-	DIR *dir = open_dir(path);
+	uint32_t seeds[POOL_NR_SEEDS];
 	struct dirent *file;
 	struct stat st;
+	DIR *dir;
 
+	pool_dir_seeds(path, seeds);
+	if (census->only)
+		census_watch_tag(census, census->only, path, seeds);
+	dir = opendir(path);
+	if (!dir && errno == ENOENT)
+		return 0;
 	if (!dir)
-		return errno == ENOENT ? 0 : -1;
+		return pool_fail(errno,
+				 "cannot read %s: %m; check its permissions and RDMA_SHARE_DIR",
+				 path);
 	while ((file = readdir(dir))) {
 		if (!census_wants(census, file->d_name) ||
 		    fstatat(dirfd(dir), file->d_name, &st, 0) || !S_ISSOCK(st.st_mode))
@@ -129,7 +129,7 @@ int census_ask_servers(struct census *census, const char *path)
 		}
 		next->entry->has_socket = true;
 		if (!census->only)
-			census_watch_tag(census, file->d_name, path);
+			census_watch_tag(census, file->d_name, path, seeds);
 		if (next->sock >= 0 && ++next == questions + BATCH) {
 			take_answers(questions, BATCH);
 			next = questions;
@@ -170,37 +170,18 @@ static bool is_described(struct census *census, const char *name, const char *di
 	return false;
 }
 
-static void read_ledger(struct census *census, const char *name, const char *dir, int fd)
+static void read_ledger(const struct pool_ledger_file *file, void *census)
 {
-	struct pool_ledger_data data;
-	struct stat st;
+	const struct pool_ledger_data *data = &file->data;
 
-	if (fstat(fd, &st) || !S_ISREG(st.st_mode) || !pool_ledger_read(fd, &data))
-		return;
-	if (pool_ledger_marks(fd, data.id))
-		census_entry(census, name, dir, data.id, data.file_ino);
-	for (unsigned int i = 0; i < data.nr_records; i++)
-		if (!data.records[i].current || !is_described(census, name, dir, data.id))
-			read_record(census, name, dir, st.st_uid, &data.records[i]);
+	if (pool_ledger_marks(file->fd, data->id))
+		census_entry(census, file->name, file->dir, data->id, data->file_ino);
+	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
+		if (!r->current || !is_described(census, file->name, file->dir, data->id))
+			read_record(census, file->name, file->dir, file->user, r);
 }
 
-int census_read_ledgers(struct census *census, const char *path)
+void census_read_ledgers(struct census *census, const char *dir)
 {
-	char name[POOL_NAME_MAX + 1];
-	DIR *dir = open_dir(path);
-	struct dirent *file;
-
-	if (!dir)
-		return errno == ENOENT ? 0 : -1;
-	while ((file = readdir(dir))) {
-		scoped_fd fd = -1;
-
-		if (pool_ledger_named(file->d_name, name) && census_wants(census, name))
-			fd = openat(dirfd(dir), file->d_name,
-				    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-		if (fd >= 0)
-			read_ledger(census, name, path, fd);
-	}
-	closedir(dir);
-	return 0;
+	pool_each_ledger(dir, census->only, read_ledger, census);
 }

@@ -242,29 +242,23 @@ static struct rdma_share_entry *conclude(struct census *census)
 	return list;
 }
 
-static int take(struct census *census)
+static int take(struct census *census, struct pool_dirs *dirs)
 {
-	struct pool_dirs dirs;
 	char real[PATH_MAX];
 
-	if (pool_dirs_get(&dirs))
-		return -1;
-	for (unsigned int i = 0; i < dirs.count; i++) {
-		if (realpath(dirs.path[i], real))
-			strcpy(dirs.path[i], real);
-		if (census_ask_servers(census, dirs.path[i]))
+	for (unsigned int i = 0; i < dirs->count; i++) {
+		if (realpath(dirs->path[i], real))
+			strcpy(dirs->path[i], real);
+		if (census_ask_servers(census, dirs->path[i]))
 			return -1;
-		if (census->only)
-			census_watch_tag(census, census->only, dirs.path[i]);
 	}
 	census_read_processes(census);
-	for (unsigned int i = 0; i < dirs.count; i++)
-		if (census_read_ledgers(census, dirs.path[i]))
-			return -1;
+	for (unsigned int i = 0; i < dirs->count; i++)
+		census_read_ledgers(census, dirs->path[i]);
 	return 0;
 }
 
-int rdma_share_list(const char *name, struct rdma_share_entry **list)
+int census_list(const char *name, struct pool_dirs *dirs, struct rdma_share_entry **list)
 {
 	struct census *census;
 	int ret;
@@ -275,7 +269,7 @@ int rdma_share_list(const char *name, struct rdma_share_entry **list)
 	census = census_new(name);
 	if (pool_no_memory(census))
 		return -1;
-	ret = take(census);
+	ret = take(census, dirs);
 	if (!ret)
 		*list = conclude(census);
 	if (!ret && census->failed) {
@@ -285,6 +279,14 @@ int rdma_share_list(const char *name, struct rdma_share_entry **list)
 	if (!*list)
 		census_free(census);
 	return ret;
+}
+
+int rdma_share_list(const char *name, struct rdma_share_entry **list)
+{
+	struct pool_dirs dirs;
+
+	*list = NULL;
+	return pool_dirs_get(&dirs) ?: census_list(name, &dirs, list);
 }
 
 void rdma_share_free_list(struct rdma_share_entry *list)

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "../pool/fd.h"
-#include "../pool/tag.h"
 #include "census.h"
 
 /* A whole MR that the process has an export fd for */
@@ -23,8 +22,11 @@ struct scan {
 
 static void note_tag(struct census *census, const struct proc_hold *hold, struct region *region)
 {
+	uint64_t tag = hold->tag & POOL_TAG_OFFER;
+
 	for (struct tagged *tagged = census->tagged; tagged; tagged = tagged->next) {
-		if ((hold->tag & POOL_TAG_OFFER) != tagged->tag || (hold->revoked && !census->only))
+		if ((tag != tagged->tags[POOL_SEED_DIR] && tag != tagged->tags[POOL_SEED_PATH]) ||
+		    (hold->revoked && !census->only))
 			continue;
 		tagged->grant = hold->grant;
 		census_link(census, &tagged->links, region);
@@ -129,6 +131,7 @@ static int read_label(const struct proc_fd *from, void *arg)
 	if (!entry->has_socket && has_socket(&label))
 		entry->pub.state = "elsewhere";
 	if (label.generation >= entry->generation) {
+		label.msg.flags = label.flags & POOL_LABEL_RESTRICTED ? POOL_MSG_GRANTED : 0;
 		census_describe(entry, &label.msg, &label.more);
 		entry->generation = label.generation + 1;
 	}

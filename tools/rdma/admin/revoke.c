@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Cut off the clients of a restricted offer. A client can hide from /proc, and the
- * server may have gone, so the offer's tag is tried on every MR of every device.
+ * server may have gone, so the offer's tags are tried on every MR of every device.
+ * It is a failure if an MR that may have such grants was out of reach.
  */
 #include <errno.h>
+#include <glob.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -11,76 +14,99 @@
 
 #include "../pool/device.h"
 #include "../pool/error.h"
-#include "../pool/tag.h"
-#include "census.h"
+#include "trail.h"
+
+/* An MR that is being destroyed gives EPERM for a moment. */
+#define DYING_MS	200
+
+struct tally {
+	unsigned int clients;
+	unsigned int mapped;	/* those of them that got a mapping */
+};
 
 /**
  * struct revocation - What to revoke, and what came of it
- * @name: Of the offer
- * @entries: What is listed by that name. Anyone can add to it, so it only
- *	suggests more MRs to try, and explains a failure.
- * @tags: Of such an offer in each directory, with the user
- * @nr_tags: How many
- * @mask: The bits of those that count
+ * @trail: Of the offer
+ * @user: Whose grants, or RDMA_SHARE_ANY_USER
  * @context: On the device that is being searched
- * @clients: Revoked there so far
- * @mapped: Those of them that got a mapping
+ * @here: Revoked there so far
+ * @most: On any one device, as a client has a grant on each of the pool's
+ * @devices: How many have been opened
  * @error: That of the last error, if something may have left a client
  */
 struct revocation {
-	const char *name;
-	struct rdma_share_entry *entries;
-	uint64_t tags[2];
-	unsigned int nr_tags;
-	uint64_t mask;
+	struct trail trail;
+	uid_t user;
 	struct ibv_context *context;
-	unsigned int clients;
-	unsigned int mapped;
+	struct tally here;
+	struct tally most;
+	size_t devices;
 	int error;
 };
 
-static void revoke_on_mr(uint32_t mrn, void *arg)
+/* Returns false if the kernel does not let the caller revoke this MR's grants. */
+static bool revoke_on_mr(struct revocation *r, uint32_t mrn)
 {
-	struct revocation *r = arg;
+	uint64_t user = r->user == RDMA_SHARE_ANY_USER ? 0 : POOL_TAG_USER;
 
-	for (unsigned int i = 0; i < 2 * r->nr_tags; i++) {
+	for (unsigned int i = 0; i < 2 * r->trail.nr_tags; i++) {
 		uint64_t mapped = i % 2 ? POOL_TAG_MAPPED : 0;
-		int count = rdma_share_revoke_id(r->context, mrn, r->tags[i / 2] | mapped,
-						 r->mask | POOL_TAG_MAPPED);
+		int count = rdma_share_revoke_id(r->context, mrn,
+						 r->trail.tags[i / 2] | mapped | (r->user & user),
+						 POOL_TAG_OFFER | POOL_TAG_MAPPED | user);
 
+		/* What was allowed once is refused only if revoking has freed the MR. */
 		if (count < 0 && (errno == EPERM || errno == ENOENT))
-			return;
+			return i || errno == ENOENT;
 		if (count >= 0) {
-			r->clients += count;
-			r->mapped += mapped ? count : 0;
+			r->here.clients += count;
+			r->here.mapped += mapped ? count : 0;
 		} else {
 			r->error = errno;
-			pool_fail(errno, "cannot revoke a client of '%s': %s; try again", r->name,
-				  rdma_share_strerror(errno));
+			pool_fail(errno, "cannot revoke a client of '%s': %s; try again",
+				  r->trail.name, rdma_share_strerror(errno));
 		}
+	}
+	return true;
+}
+
+static void try_mr(uint32_t mrn, void *arg)
+{
+	revoke_on_mr(arg, mrn);
+}
+
+static void revoke_on_suspect(struct revocation *r, const struct suspect *suspect)
+{
+	int64_t deadline = pool_deadline(DYING_MS);
+
+	while (!revoke_on_mr(r, suspect->mrn)) {
+		if (r->error != EPERM && pool_ms_left(deadline)) {
+			poll(NULL, 0, DYING_MS / 10);
+			continue;
+		}
+		r->error = EPERM;
+		pool_fail(EPERM,
+			  "a client of '%s' may be left on a pool that was registered by user %u; revoke as that user, in the server's PID namespace or above it, or with CAP_SYS_ADMIN",
+			  r->trail.name, suspect->user);
+		return;
 	}
 }
 
 static void revoke_on_context(struct revocation *r, const char *device)
 {
-	const struct rdma_share_registration *reg;
 	uint64_t caps = 0;
 
-	if (rdma_share_query(r->context, &caps) || !(caps & RDMA_SHARE_CAP_VIEW))
+	if (rdma_share_query(r->context, &caps) || !(caps & RDMA_SHARE_CAP_REVOKE))
 		return;
-	if (!(caps & RDMA_SHARE_CAP_REVOKE)) {
-		r->error = EPROTONOSUPPORT;
-		pool_fail(r->error,
-			  "this kernel cannot revoke on %s; boot one with the current rdma-share patches",
-			  device);
-		return;
+	for (size_t i = 0; i < r->trail.nr_suspects; i++) {
+		struct suspect *suspect = &r->trail.suspects[i];
+
+		if (strcmp(suspect->device, device))
+			continue;
+		suspect->searched = true;
+		revoke_on_suspect(r, suspect);
 	}
-	/* Netlink hides the MRs that were made in another PID namespace. */
-	for (const struct rdma_share_entry *entry = r->entries; entry; entry = entry->next)
-		for (reg = entry->registrations; reg; reg = reg->next)
-			if (!strcmp(reg->device, device))
-				revoke_on_mr(reg->mrn, r);
-	if (netlink_each_mr(device, revoke_on_mr, r)) {
+	if (netlink_each_mr(device, try_mr, r)) {
 		r->error = errno;
 		pool_fail(errno, "cannot list all the MRs of %s, so a client may be left: %m; try again",
 			  device);
@@ -91,69 +117,117 @@ static void revoke_on_device(struct revocation *r, struct ibv_device *device)
 {
 	char name[POOL_DEVICE_MAX];
 
-	r->clients = 0;
-	r->mapped = 0;
 	r->context = pool_device_open(device);
-	if (!r->context) {
-		r->error = errno;
-		pool_fail(errno, "a client may be left: %s", pool_error());
+	if (!r->context)
 		return;
-	}
+	r->devices++;
+	r->here = (struct tally){};
 	revoke_on_context(r, pool_device_name(device, name));
 	ibv_close_device(r->context);
+	r->most.clients = MAX(r->most.clients, r->here.clients);
+	r->most.mapped = MAX(r->most.mapped, r->here.mapped);
+}
+
+static size_t count_all_devices(void)
+{
+	glob_t found = {};
+	size_t count = glob(POOL_UVERBS_PATH "*", 0, NULL, &found) ? 0 : found.gl_pathc;
+
+	globfree(&found);
+	return count;
+}
+
+static int check_devices(const struct revocation *r)
+{
+	const struct trail *trail = &r->trail;
+	bool located = trail->answered || trail->nr_suspects;
+
+	for (size_t i = 0; i < trail->nr_suspects; i++)
+		if (!trail->suspects[i].searched)
+			return pool_fail(ENODEV,
+					 "a client of '%s' may be left, as nothing can be revoked on %s from here; check access to /dev/infiniband",
+					 trail->name, trail->suspects[i].device);
+	if (!located && (!r->devices || r->devices < count_all_devices()))
+		return pool_fail(ENODEV,
+				 "a client of '%s' may be left, as not every RDMA device can be opened; check access to /dev/infiniband",
+				 trail->name);
+	return 0;
 }
 
 /* Having revoked nobody is success only if there was nobody left. */
-static int explain_nobody(const struct revocation *r)
+static int explain_nobody(const struct trail *trail)
 {
-	const struct rdma_share_entry *offer = r->entries;
+	const struct rdma_share_entry *offer = trail->offer;
+	bool restricted = offer && (offer->flags & RDMA_SHARE_LIST_RESTRICTED);
 
 	if (!offer)
 		return pool_fail(ENOENT,
-				 "no offer is named '%s', and none of that name has clients left that you may revoke; see 'rdma-share list'",
-				 r->name);
-	if (offer->flags == RDMA_SHARE_LIST_HAS_RANGE)
+				 "no offer is named '%s', and none of that name has clients left that you may revoke; see 'rdma-share list', and RDMA_SHARE_DIR",
+				 trail->name);
+	if (!restricted && trail->doubt)
+		return pool_fail(ENOENT,
+				 "no client of '%s' was found, but an earlier release served it, whose clients are known by its path; set RDMA_SHARE_DIR to the path that its server used",
+				 trail->name);
+	if (!restricted &&
+	    (trail->answered || trail->in_full || (offer->registrations && !trail->has_ledger)))
 		return pool_fail(EINVAL,
 				 "'%s' is offered in full, and its clients cannot be revoked; only those of a restricted offer can",
-				 r->name);
-	if (geteuid() && offer->registrations && offer->registrations->uid != getuid())
-		return pool_fail(EPERM,
-				 "the pool behind '%s' was registered by user %u; revoke as that user or as root",
-				 r->name, offer->registrations->uid);
-	if (!strcmp(offer->state, "no-permission"))
+				 trail->name);
+	if (!trail->answered && !trail->has_ledger &&
+	    (trail->barred || (!trail->nr_suspects && !strcmp(offer->state, "no-permission"))))
 		return pool_fail(EPERM,
 				 "'%s' has no clients that you may revoke; revoke as the user who registered its pool, or as root",
-				 r->name);
+				 trail->name);
 	return 0;
+}
+
+static int revoke_in(struct revocation *r, const char *name, struct pool_dirs *dirs)
+{
+	struct ibv_device **devices;
+
+	if (trail_find(&r->trail, name, dirs))
+		return -1;
+	r->devices = 0;
+	devices = ibv_get_device_list(NULL);
+	for (int i = 0; devices && devices[i]; i++)
+		revoke_on_device(r, devices[i]);
+	if (devices)
+		ibv_free_device_list(devices);
+	errno = r->error;
+	if (r->error || check_devices(r))
+		return -1;
+	return r->most.clients ? 0 : explain_nobody(&r->trail);
+}
+
+/* Root looks after the users' pools too. */
+static int revoke_elsewhere(struct revocation *r, const char *name, struct pool_dirs *dirs)
+{
+	int count = trail_elsewhere(&r->trail, dirs->path[0]);
+
+	errno = ENOENT;
+	if (!count)
+		return -1;
+	if (count > 1 || dirs->chosen || geteuid())
+		return pool_fail(ENOENT, "'%s' is not here, but in %s%s; set RDMA_SHARE_DIR to that",
+				 name, dirs->path[0], count > 1 ? ", among others" : "");
+	dirs->count = 1;
+	trail_free(&r->trail);
+	return revoke_in(r, name, dirs);
 }
 
 int rdma_share_revoke(const char *name, uid_t user, unsigned int *clients, unsigned int *mapped)
 {
-	struct revocation r = { .name = name, .mask = POOL_TAG_OFFER };
-	struct ibv_device **devices;
+	struct revocation r = { .user = user };
 	struct pool_dirs dirs;
+	int ret, err;
 
-	*clients = 0;
-	*mapped = 0;
-	if (pool_name_check(name) || pool_dirs_get(&dirs) || rdma_share_list(name, &r.entries))
-		return -1;
-	if (user != RDMA_SHARE_ANY_USER)
-		r.mask |= POOL_TAG_USER;
-	for (; r.nr_tags < dirs.count; r.nr_tags++)
-		r.tags[r.nr_tags] = pool_offer_tag(dirs.path[r.nr_tags], name) | (user & r.mask);
-
-	devices = ibv_get_device_list(NULL);
-	for (int i = 0; devices && devices[i]; i++) {
-		revoke_on_device(&r, devices[i]);
-		/* A client has a grant on each of the pool's devices. */
-		*clients = MAX(*clients, r.clients);
-		*mapped = MAX(*mapped, r.mapped);
-	}
-	if (devices)
-		ibv_free_device_list(devices);
-	if (!*clients && !r.error && explain_nobody(&r))
-		r.error = errno;
-	rdma_share_free_list(r.entries);
-	errno = r.error;
-	return r.error ? -1 : 0;
+	ret = pool_name_check(name) ?: pool_dirs_get(&dirs) ?: revoke_in(&r, name, &dirs);
+	if (ret && errno == ENOENT && !r.trail.offer)
+		ret = revoke_elsewhere(&r, name, &dirs);
+	err = errno;
+	*clients = r.most.clients;
+	*mapped = r.most.mapped;
+	trail_free(&r.trail);
+	errno = err;
+	return ret;
 }

@@ -19,6 +19,7 @@
 #define POOL_LABEL_FILE		0x2	/* the user supplied the file */
 #define POOL_LABEL_HUGEPAGES	0x4	/* hugetlb memory */
 #define POOL_LABEL_SMALL_PAGES	0x8	/* the user wants no huge pages at all */
+#define POOL_LABEL_RESTRICTED	0x10	/* clients of this name get grants */
 
 /* A device that the pool is wanted on, whether or not it is there */
 struct pool_label_device {

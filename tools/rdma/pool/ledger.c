@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <dirent.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -10,7 +11,7 @@
 #include "fd.h"
 #include "ledger.h"
 
-#define LEDGER_VERSION	1
+#define LEDGER_VERSION	2
 #define LEDGER_SUFFIX	"ledger"
 /* A server locks this byte, so that its predecessor does not remove the file. */
 #define IN_USE		0
@@ -31,7 +32,8 @@ static int lock(int fd, int command, short type, off_t start, off_t length)
 	return command == F_OFD_GETLK && range.l_type != F_UNLCK;
 }
 
-bool pool_ledger_named(const char *file, char name[POOL_NAME_MAX + 1])
+/* Whether @file is a ledger's name. If so, @name is its pool's. */
+static bool is_ledger(const char *file, char name[POOL_NAME_MAX + 1])
 {
 	const char *suffix = strrchr(file, '.');
 	const char *user = suffix ? memrchr(file, '.', suffix - file) : NULL;
@@ -42,18 +44,48 @@ bool pool_ledger_named(const char *file, char name[POOL_NAME_MAX + 1])
 	return pool_name_valid(name);
 }
 
-bool pool_ledger_read(int fd, struct pool_ledger_data *data)
+/* False, leaving @data empty, if it has nothing from this boot. */
+static bool read_data(int fd, struct pool_ledger_data *data)
 {
 	scoped_fd boot_fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	char boot[sizeof(data->boot)] = "";
 
+	memset(data, 0, sizeof(*data));
 	if (read(boot_fd, boot, sizeof(boot)) > 0 &&
-	    pread(fd, data, sizeof(*data), 0) == sizeof(*data) &&
+	    pread(fd, data, sizeof(*data), 0) >= (ssize_t)offsetof(typeof(*data), seeds) &&
 	    !memcmp(boot, data->boot, sizeof(boot)) && data->nr_records <= POOL_LEDGER_RECORDS)
 		return true;
 	memset(data, 0, sizeof(*data));
 	memcpy(data->boot, boot, sizeof(boot));
 	return false;
+}
+
+bool pool_each_ledger(const char *path, const char *only,
+		      void (*visit)(const struct pool_ledger_file *file, void *arg), void *arg)
+{
+	struct pool_ledger_file file = { .dir = path };
+	DIR *dir = opendir(path);
+	struct dirent *entry;
+	bool all = true;
+	struct stat st;
+
+	if (!dir)
+		return errno == ENOENT;
+	while ((entry = readdir(dir))) {
+		if (!is_ledger(entry->d_name, file.name) || (only && strcmp(only, file.name)))
+			continue;
+		file.fd = openat(dirfd(dir), entry->d_name,
+				 O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+		all &= file.fd >= 0 || errno == ENOENT;
+		if (!fstat(file.fd, &st) && S_ISREG(st.st_mode) &&
+		    read_data(file.fd, &file.data)) {
+			file.user = st.st_uid;
+			visit(&file, arg);
+		}
+		pool_close(&file.fd);
+	}
+	closedir(dir);
+	return all;
 }
 
 unsigned int pool_ledger_marks(int fd, uint64_t id)
@@ -167,7 +199,7 @@ int pool_ledger_open(struct pool_ledger *ledger, int dir_fd, const char *name)
 			goto failed;
 	} while (pool_ledger_removed(ledger));
 
-	pool_ledger_read(ledger->fd, &ledger->data);
+	read_data(ledger->fd, &ledger->data);
 	prune(&ledger->data);
 	return 0;
 failed:
@@ -223,7 +255,7 @@ void pool_ledger_close(struct pool_ledger *ledger)
 
 	pool_ledger_drop_marks(ledger);
 	if (ledger->fd >= 0 && !lock(ledger->fd, F_OFD_SETLK, F_WRLCK, 0, 0)) {
-		pool_ledger_read(ledger->fd, &ledger->data);
+		read_data(ledger->fd, &ledger->data);
 		prune(&ledger->data);
 		if (!ledger->data.nr_records && !pool_ledger_removed(ledger))
 			unlinkat(ledger->dir_fd, ledger->name.text, 0);

@@ -15,6 +15,7 @@
 
 #include "name.h"
 #include "offer.h"
+#include "tag.h"
 
 #define POOL_LEDGER_RECORDS	128
 
@@ -48,6 +49,9 @@ struct pool_ledger_data {
 	uint64_t file_ino;
 	uint64_t access;
 	struct pool_record records[POOL_LEDGER_RECORDS];
+	/* These are 0 in a ledger of version 1. */
+	uint32_t seeds[POOL_NR_SEEDS];	/* of the directory, as the records' first server saw it */
+	uint64_t restricted;		/* the last server's offer was */
 };
 
 struct pool_ledger {
@@ -58,10 +62,21 @@ struct pool_ledger {
 	int marks[POOL_NR_MARKS];
 };
 
-/* Whether @file is a ledger's name. If so, @name is its pool's. */
-bool pool_ledger_named(const char *file, char name[POOL_NAME_MAX + 1]);
-/* False, leaving @data empty, if it has nothing from this boot. */
-bool pool_ledger_read(int fd, struct pool_ledger_data *data);
+/* A ledger as a reader finds it. @fd is for pool_ledger_marks(). */
+struct pool_ledger_file {
+	const char *dir;
+	char name[POOL_NAME_MAX + 1];
+	uid_t user;
+	int fd;
+	struct pool_ledger_data data;
+};
+
+/*
+ * Visit those of this boot in @dir: only the pool @only's, unless that is NULL.
+ * Returns false if some could not be opened.
+ */
+bool pool_each_ledger(const char *dir, const char *only,
+		      void (*visit)(const struct pool_ledger_file *file, void *arg), void *arg);
 /* Bit N is set if someone has enum pool_mark N of pool @id. */
 unsigned int pool_ledger_marks(int fd, uint64_t id);
 /* Whether the MR exists, or may on a device that cannot be opened. If so, @device is its name. */

@@ -45,7 +45,8 @@ int pool_dirs_get(struct pool_dirs *dirs)
 
 	dirs->count = 0;
 	dirs->first_is_own = true;
-	if (dir && *dir)
+	dirs->chosen = dir && *dir;
+	if (dirs->chosen)
 		return add_dir(dirs, dir, "");
 
 	if (geteuid()) {

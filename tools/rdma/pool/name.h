@@ -13,6 +13,7 @@
 struct pool_dirs {
 	unsigned int count;
 	bool first_is_own;
+	bool chosen;	/* by RDMA_SHARE_DIR */
 	char path[2][PATH_MAX];
 };
 

@@ -4,11 +4,12 @@
 #include <libmnl/libmnl.h>
 #include <rdma/rdma_netlink.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "netlink.h"
+#include "offer.h"
 
 #define BUFFER_SIZE	8192
-#define MAX_PASSES	20
 
 struct query {
 	const char *device;
@@ -17,7 +18,9 @@ struct query {
 	bool has_index, has_keys;
 	void (*visit)(uint32_t number, void *arg);
 	void *arg;
-	uint64_t digest;	/* of the ids visited */
+	uint32_t limit;		/* later ids are passed over */
+	uint32_t highest;	/* of the ids visited */
+	uint64_t digest;	/* of them all */
 };
 
 static int read_device(const struct nlmsghdr *msg, void *arg)
@@ -58,6 +61,9 @@ static int read_mr(const struct nlmsghdr *msg, void *arg)
 
 static void saw(struct query *query, uint32_t number)
 {
+	if (number > query->limit)
+		return;
+	query->highest = MAX(query->highest, number);
 	query->digest = query->digest * UINT32_MAX + number + 1;
 	query->visit(number, query->arg);
 }
@@ -135,19 +141,26 @@ bool netlink_keys(const char *device, uint32_t mrn, uint32_t *lkey, uint32_t *rk
 	return query.has_keys;
 }
 
-/* A dump resumes by position, so it can skip an MR if an older one goes meanwhile. */
+/*
+ * A dump resumes by position, so it can skip an MR if an older one goes meanwhile,
+ * and only two that agree are known to be whole. MRs that are made in the meantime
+ * have higher ids, and must not keep them from agreeing.
+ */
 int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), void *arg)
 {
-	uint64_t last = 0;
+	struct query query = { .device = device, .visit = visit, .arg = arg, .limit = UINT32_MAX };
+	int64_t deadline = pool_deadline(0);
 
-	for (int pass = 0; pass < MAX_PASSES; pass++) {
-		struct query query = { .device = device, .visit = visit, .arg = arg };
+	for (int pass = 0; pass < 2 || pool_ms_left(deadline); pass++) {
+		uint64_t last = query.digest;
 
+		query.digest = 0;
 		if (ask_device(&query, NULL))
 			return -1;
 		if (pass && query.digest == last)
 			return 0;
-		last = query.digest;
+		if (pass)
+			query.limit = query.highest;
 	}
 	errno = EBUSY;
 	return -1;
@@ -155,7 +168,9 @@ int netlink_each_mr(const char *device, void (*visit)(uint32_t mrn, void *arg), 
 
 void netlink_each_context(const char *device, void (*visit)(uint32_t pid, void *arg), void *arg)
 {
-	struct query query = { .device = device, .contexts = true, .visit = visit, .arg = arg };
+	struct query query = {
+		.device = device, .contexts = true, .visit = visit, .arg = arg, .limit = UINT32_MAX
+	};
 
 	ask_device(&query, NULL);
 }

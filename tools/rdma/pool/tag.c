@@ -1,31 +1,136 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <libgen.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "tag.h"
 
 #define FNV_BASIS	0x811c9dc5
 #define FNV_PRIME	0x01000193
 
-/* The file system tells apart containers that have the same paths. */
-uint64_t pool_offer_tag(const char *dir, const char *name)
+/* A directory: as much of its path as exists, without symbolic links, and the rest */
+struct place {
+	char real[PATH_MAX];
+	const char *gone;
+	struct statx st;
+};
+
+static uint32_t hash(uint32_t state, const char *text)
 {
-	char real[PATH_MAX] = "", text[3 * PATH_MAX];
-	const char *gone = "";
-	uint32_t hash = FNV_BASIS;
-	struct stat st = {};
+	for (; *text; text++)
+		state = (state ^ (unsigned char)*text) * FNV_PRIME;
+	return state;
+}
 
-	if (!realpath(dir, real) && realpath(dirname(strdupa(dir)), real))
-		gone = basename(strdupa(dir));
-	stat(real, &st);
-	snprintf(text, sizeof(text), "%ju:%s%s%s/%s", (uintmax_t)st.st_dev, real,
-		 *gone && real[1] ? "/" : "", gone, name);
+static void find_place(struct place *place, const char *dir)
+{
+	char *head = strdupa(dir), *slash;
 
-	for (const char *c = text; *c; c++)
-		hash = (hash ^ (unsigned char)*c) * FNV_PRIME;
-	return ((uint64_t)hash << 32 & POOL_TAG_OFFER) ?: POOL_TAG_OFFER;
+	place->gone = "";
+	while (!realpath(head, place->real)) {
+		slash = strrchr(head, '/');
+		if (!slash) {
+			place->gone = *dir == '/' ? dir : "";
+			strcpy(place->real, "/");
+			break;
+		}
+		*slash = '\0';
+		place->gone = dir + (slash - head);
+	}
+	memset(&place->st, 0, sizeof(place->st));
+	statx(AT_FDCWD, place->real, 0, STATX_UID | STATX_MNT_ID, &place->st);
+}
+
+/* Undo mountinfo's octal escapes. The root becomes "", so that paths can be joined. */
+static char *plain_path(char *path)
+{
+	char *to = path;
+
+	for (const char *from = path; *from; from++, to++) {
+		if (sscanf(from, "\\%3hho", (unsigned char *)to) == 1)
+			from += 3;
+		else
+			*to = *from;
+	}
+	*to = '\0';
+	return strcmp(path, "/") ? path : to;
+}
+
+/* Its path from the root of its file system, or else from ours */
+static void path_within(const struct place *place, char *path, size_t size)
+{
+	const char *real = strcmp(place->real, "/") ? place->real : "";
+	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	char *line = NULL, *fields[5];
+	size_t room = 0;
+
+	snprintf(path, size, "%s%s", real, place->gone);
+	while (mounts && getline(&line, &room, mounts) > 0) {
+		char *rest = line, *point;
+
+		for (int i = 0; i < 5; i++)
+			fields[i] = strsep(&rest, " ");
+		if (!fields[4] || strtoull(fields[0], NULL, 10) != place->st.stx_mnt_id)
+			continue;
+		point = plain_path(fields[4]);
+		if (!strncmp(real, point, strlen(point)))
+			snprintf(path, size, "%s%s%s", plain_path(fields[3]), real + strlen(point),
+				 place->gone);
+		break;
+	}
+	free(line);
+	if (mounts)
+		fclose(mounts);
+}
+
+/* The file system tells apart containers that have the same paths. */
+static uint32_t seed_of(const struct place *place, const char *path, const char *rest)
+{
+	char dev[24];
+
+	snprintf(dev, sizeof(dev), "%ju:",
+		 (uintmax_t)makedev(place->st.stx_dev_major, place->st.stx_dev_minor));
+	return hash(hash(hash(hash(FNV_BASIS, dev), path), rest), "/");
+}
+
+/* A runtime directory is on a file system that goes when its user logs out. */
+uint32_t pool_user_seed(uid_t user)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "user %u/", user);
+	return hash(FNV_BASIS, text);
+}
+
+void pool_dir_seeds(const char *dir, uint32_t seeds[POOL_NR_SEEDS])
+{
+	char within[3 * PATH_MAX];
+	struct place place;
+	const char *last;
+	uid_t user;
+
+	find_place(&place, dir);
+	path_within(&place, within, sizeof(within));
+	last = strrchr(within, '/');
+	if (!*place.gone)
+		user = place.st.stx_uid;
+	else if (sscanf(dir, "/run/user/%u/", &user) != 1)
+		user = geteuid();
+
+	seeds[POOL_SEED_DIR] = user && last && !strcmp(last, "/rdma-share") ?
+			       pool_user_seed(user) : seed_of(&place, within, "");
+	seeds[POOL_SEED_PATH] = seed_of(&place, place.real[1] ? place.real : "", place.gone);
+}
+
+uint64_t pool_offer_tag(uint32_t seed, const char *name)
+{
+	uint32_t top = hash(seed, name) >> 1;
+
+	/* GCC 12.2 at -O2 miscompiles a choice between a masked value and its 64-bit mask. */
+	return (uint64_t)(top ?: INT32_MAX) << 33;
 }

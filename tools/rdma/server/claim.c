@@ -53,6 +53,7 @@ static int open_dir(struct pool_claim *claim, const char *dir)
 	if (claim->dir_fd < 0 || fstat(claim->dir_fd, &claim->dir_stat) ||
 	    !realpath(dir, claim->dir))
 		return dir_failed(dir);
+	pool_dir_seeds(claim->dir, claim->seeds);
 	return 0;
 }
 

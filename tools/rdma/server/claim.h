@@ -7,6 +7,7 @@
 #include <rdma-share/pool.h>
 
 #include "../pool/name.h"
+#include "../pool/tag.h"
 #include "private.h"
 
 /* A file in the directory. It is removed only while it is the one that was made. */
@@ -22,6 +23,7 @@ struct pool_claim {
 	char name[POOL_NAME_MAX + 1];
 	char dir[PATH_MAX];	/* with symbolic links resolved */
 	struct stat dir_stat;
+	uint32_t seeds[POOL_NR_SEEDS];
 	int dir_fd;
 	struct pool_claim_file lock;
 	struct pool_claim_file sock;
@@ -29,6 +31,11 @@ struct pool_claim {
 	bool made_dir;
 	bool published;
 };
+
+static inline uint64_t pool_claim_tag(const struct pool_claim *claim)
+{
+	return pool_offer_tag(claim->seeds[POOL_SEED_DIR], claim->name);
+}
 
 enum pool_claim_state {
 	POOL_CLAIM_HELD,

@@ -4,7 +4,6 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
-#include "../pool/tag.h"
 #include "control.h"
 #include "damage.h"
 #include "devices.h"
@@ -65,7 +64,7 @@ static void keep_name(struct rdma_share_server *server)
 		close_doors(server);
 		strcpy(server->claim.dir, server->dir);
 	} else {
-		server->clients.tag = pool_offer_tag(server->dir, server->name);
+		server->clients.tag = pool_claim_tag(&server->claim);
 		pool_notice(&server->config, "its files in %s were removed, and have been made again",
 			    server->dir);
 	}

@@ -339,6 +339,7 @@ static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 int pool_registrar_open(struct pool_registrar *registrar, const struct pool_config *config,
 			const struct pool_claim *claim)
 {
+	struct pool_ledger_data *data = &registrar->ledger.data;
 	struct pool_label *label = &registrar->label;
 	struct pool_survivor old;
 	int ret;
@@ -361,8 +362,12 @@ int pool_registrar_open(struct pool_registrar *registrar, const struct pool_conf
 		return -1;
 	registrar->source.named = config->attr.file &&
 		pool_is_named(registrar->source.offer.fds[POOL_FD_FILE], config->attr.file);
-	label->more.id = registrar->ledger.data.id;
-	label->generation = registrar->ledger.data.generation;
+	if (!data->nr_records || !data->seeds[POOL_SEED_DIR])
+		memcpy(data->seeds, claim->seeds, sizeof(data->seeds));
+	data->restricted = pool_is_restricted(&config->attr);
+	label->flags |= data->restricted ? POOL_LABEL_RESTRICTED : 0;
+	label->more.id = data->id;
+	label->generation = data->generation;
 	pool_find_survivor(label, &old);
 	ret = choose(registrar, &old);
 	pool_survivor_close(&old);

@@ -6,7 +6,6 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
-#include "../pool/tag.h"
 #include "dispatch.h"
 #include "events.h"
 #include "origin.h"
@@ -83,7 +82,7 @@ static int start(struct rdma_share_server *server, const struct rdma_share_serve
 	    pool_claim_take(&server->claim, NULL, server->name, &server->config.attr))
 		return -1;
 	strcpy(server->dir, server->claim.dir);
-	server->clients.tag = pool_offer_tag(server->dir, server->name);
+	server->clients.tag = pool_claim_tag(&server->claim);
 	server->hop = server->clients.tag >> 32;
 	server->clients.uid = geteuid();
 	if (open_events(server) || open_source(server) || pool_publish(server) ||

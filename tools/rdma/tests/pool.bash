@@ -88,6 +88,28 @@ keep()
 	start "${@:2}" rdma-share run "$1" -- sh -c 'echo up; exec sleep 600'
 }
 
+# mounted DIRECTORY COMMAND...: run it with the pools' directory mounted there, as in a container.
+mounted()
+{
+	mkdir -p "$1" || return
+	# shellcheck disable=SC2016
+	unshare --mount sh -c 'mount --bind "$RDMA_SHARE_DIR" "$0" && RDMA_SHARE_DIR=$0 exec "$@"' "$@"
+}
+
+# tenant OFFER [PREFIX...]: a holder of Bob's, which makes $tmp/told when it is revoked.
+tenant()
+{
+	rm -f "$tmp/told" && hold "$1" "${@:2}" env WHEN_REVOKED="$tmp/told" "${as_bob[@]}"
+}
+
+# evicts COMMAND...: that revokes the one tenant.
+evicts()
+{
+	local output
+
+	output=$("$@") && matches "^revoked 1 client of" "$output" && eventually test -e "$tmp/told"
+}
+
 # An orphan may never be reaped, but a zombie holds nothing.
 gone()
 {

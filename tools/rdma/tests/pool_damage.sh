@@ -82,7 +82,8 @@ the_server_says_so_with_no_client()
 
 a_restricted_client_gets_no_stale_view()
 {
-	serve_the_file --read-only --mode 666 && same old "$("${as_bob[@]}" pool_visit a)" &&
+	fill old 64k "$file" && chmod 644 "$file" && serve a -d "$dev" -f "$file" --read-only --mode 666 &&
+		servers=("$pid") && same old "$("${as_bob[@]}" pool_visit a)" &&
 		behind_its_back refill "$file" 4k &&
 		fails_with "has lost pages" "${as_bob[@]}" pool_visit a &&
 		rdma-share rekey a && same new "$("${as_bob[@]}" pool_visit a)"

@@ -11,7 +11,7 @@ small=(--device rxe0 --size 64k)
 released=$build/../released
 as_released=(env "PATH=$released/bin:$released/tests:$PATH")
 
-its_pool_is_taken_from_its_workers()
+version_1_0s_pool_is_taken_from_its_workers()
 {
 	local server key
 
@@ -24,22 +24,69 @@ its_pool_is_taken_from_its_workers()
 }
 
 # The holder has a's label and file, and the MR of b, which has the number that a's had.
-its_label_is_not_paired_with_another_registration()
+version_1_0s_label_is_not_paired_with_another_registration()
 {
 	local server
 
 	reset_device && start "${as_released[@]}" rdma-share serve a "${small[@]}" && server=$pid &&
-		store "of a" a && mkfifo "$tmp/go" || return
+		hold a "${as_released[@]}" && stop KILL "$pid" "$child" && mkfifo "$tmp/go" || return
 	# shellcheck disable=SC2016
 	start "${as_released[@]}" rdma-share run a -- sh -c 'echo up; read -r _ <"$0/go"; \
 		exec rdma-share run b -- sh -c ": >\"\$0/both\"; exec sleep 600" "$0"' "$tmp" &&
 		stop KILL "$server" && reset_device &&
-		start "${as_released[@]}" rdma-share serve b "${small[@]}" && store "of b" b &&
+		start "${as_released[@]}" rdma-share serve b "${small[@]}" &&
 		echo >"$tmp/go" && eventually test -e "$tmp/both" &&
 		serve a "${small[@]}" 2>"$tmp/log" && logged "not known to be of this pool's pages" &&
-		sees "of a" a
+		sees $'\1' a
 }
 
-scenario its_pool_is_taken_from_its_workers
-scenario its_label_is_not_paired_with_another_registration
+v11=(env "PATH=$released-1.1/bin:$released-1.1/tests:$PATH")
+
+version_1_1s_pool_is_taken_whole()
+{
+	local server keys options=(a -d "rxe0,siw0" -s 64k --max-size 1M)
+
+	start "${v11[@]}" rdma-share serve "${options[@]}" && server=$pid && store kept a &&
+		hold a "${v11[@]}" && "${v11[@]}" rdma-share resize a 1M && hold a "${v11[@]}" &&
+		keys=$(json .registrations rdma-share holders a) && stop KILL "$server" &&
+		serve "${options[@]}" && matches "1MiB.*same keys" "$line" &&
+		same "$keys" "$(json .registrations rdma-share holders a)" && sees mept a siw0 &&
+		hold a "${v11[@]}" && rdma-share rekey a && sees nept a
+}
+
+version_1_1s_ledger_tells_of_other_users()
+{
+	local server alice=("${as_alice[@]}" rdma-share serve a "${small[@]}" --mode 666)
+
+	start "${v11[@]}" "${alice[@]}" && server=$pid && hold a "${v11[@]}" "${as_bob[@]}" &&
+		stop TERM "$server" && fails_with "other users' processes" "${alice[@]}"
+}
+
+version_1_1s_grants_are_revoked()
+{
+	local server slice=(a "${small[@]}" --slice 0:4k --mode 666)
+
+	start "${v11[@]}" rdma-share serve "${slice[@]}" && server=$pid &&
+		tenant a && evicts mounted "$tmp/there" rdma-share revoke a &&
+		tenant a && stop TERM "$server" &&
+		fails_with "earlier release" mounted "$tmp/there" rdma-share revoke a &&
+		evicts rdma-share revoke a
+}
+
+version_1_1s_grants_are_revoked_after_an_upgrade()
+{
+	local servers relay=(part --from whole --slice 0:4k --mode 666)
+
+	start "${v11[@]}" rdma-share serve whole "${small[@]}" && servers=("$pid") && keep whole &&
+		start "${v11[@]}" rdma-share serve "${relay[@]}" && servers+=("$pid") && tenant part &&
+		stop TERM "${servers[@]}" && serve whole "${small[@]}" && serve "${relay[@]}" &&
+		evicts mounted "$tmp/there" rdma-share revoke part
+}
+
+scenario version_1_1s_pool_is_taken_whole
+scenario version_1_1s_ledger_tells_of_other_users
+scenario version_1_1s_grants_are_revoked
+scenario version_1_1s_grants_are_revoked_after_an_upgrade
+scenario version_1_0s_pool_is_taken_from_its_workers
+scenario version_1_0s_label_is_not_paired_with_another_registration
 finish

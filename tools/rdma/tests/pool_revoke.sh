@@ -105,6 +105,158 @@ what_cannot_be_revoked_is_refused()
 		refused "make it read-only, or a slice.*--no-mapping" rdma-share serve a --from whole --no-mapping
 }
 
+slice=(-d "$dev" -s 64k --slice 0:4k --mode 666)
+
+wherever_the_directory_is_mounted()
+{
+	local servers
+
+	serve whole -d "$dev" -s 64k && servers=("$pid") &&
+		serve part --from whole --slice 0:4k --mode 666 && servers+=("$pid") &&
+		tenant part && evicts mounted "$tmp/other place" rdma-share revoke part &&
+		tenant part && stop TERM "${servers[@]}" && rm "$RDMA_SHARE_DIR"/.*.ledger &&
+		evicts mounted "$tmp/other place" rdma-share revoke part
+}
+
+after_the_directory_is_renamed()
+{
+	local server
+
+	serve part "${slice[@]}" && server=$pid && tenant part && stop KILL "$server" &&
+		mv "$RDMA_SHARE_DIR" "$tmp/moved" &&
+		RDMA_SHARE_DIR=$tmp/moved evicts rdma-share revoke part
+}
+
+not_an_offer_of_the_same_name_elsewhere()
+{
+	local server
+
+	RDMA_SHARE_DIR=$tmp/other serve part "${slice[@]}" && server=$pid &&
+		RDMA_SHARE_DIR=$tmp/other hold part "${as_bob[@]}" &&
+		fails_with "'part' is not here, but in $tmp/other; set RDMA_SHARE_DIR" \
+			rdma-share revoke part &&
+		stop TERM "$server" && serve part "${slice[@]}" && tenant part &&
+		evicts rdma-share revoke part && RDMA_SHARE_DIR=$tmp/other revokes 1 part
+}
+
+# without PATH COMMAND...: run it with that file, or all of that directory, out of reach.
+without()
+{
+	# shellcheck disable=SC2016
+	unshare --mount sh -c 'mount -t tmpfs tmpfs "$0" 2>/dev/null || mount --bind /dev/null "$0"
+		exec "$@"' "$@"
+}
+
+uverbs_of()
+{
+	echo "/dev/infiniband/$(grep -lx "$1" /sys/class/infiniband_verbs/*/ibdev | cut -d/ -f5)"
+}
+
+a_device_that_cannot_be_opened_is_no_success()
+{
+	local server
+
+	serve part "${slice[@]}" && server=$pid && tenant part &&
+		fails_with "may be left" without /dev/infiniband rdma-share revoke part &&
+		stop KILL "$server" &&
+		fails_with "may be left" without /dev/infiniband rdma-share revoke part &&
+		fails_with "may be left.* on $dev" without "$(uverbs_of "$dev")" rdma-share revoke part &&
+		evicts without "$(uverbs_of siw0)" rdma-share revoke part
+}
+
+# in_runtime_directory FUNCTION: Alice has one, on a file system of its own.
+in_runtime_directory()
+{
+	local -x RDMA_SHARE_DIR='' XDG_RUNTIME_DIR=/run/user/4101
+	local status there=(env "RDMA_SHARE_DIR=$XDG_RUNTIME_DIR/rdma-share")
+
+	mkdir -p $XDG_RUNTIME_DIR && mount -t tmpfs -o uid=4101,mode=755 tmpfs $XDG_RUNTIME_DIR && "$1"
+	status=$?
+	stop_all
+	! mountpoint -q $XDG_RUNTIME_DIR || umount $XDG_RUNTIME_DIR
+	return $status
+}
+
+by_root()
+{
+	start "${as_alice[@]}" rdma-share serve ro -d "$dev" -s 64k --read-only --mode 666 &&
+		tenant ro "${there[@]}" && evicts rdma-share revoke ro && revokes 0 ro &&
+		start "${as_alice[@]}" rdma-share serve whole -d "$dev" -s 64k &&
+		start "${as_alice[@]}" rdma-share serve part --from whole --read-only --mode 666 &&
+		tenant part "${there[@]}" && evicts rdma-share revoke part &&
+		fails_with "offered in full" rdma-share revoke whole
+}
+
+after_logging_out()
+{
+	local name
+
+	for name in a b c; do
+		start "${as_alice[@]}" rdma-share serve $name "${slice[@]}" &&
+			hold $name "${there[@]}" "${as_bob[@]}" && stop KILL "${started[-3]}" || return
+	done
+	umount $XDG_RUNTIME_DIR && rmdir $XDG_RUNTIME_DIR &&
+		"${as_alice[@]}" rdma-share revoke a && pinned 32 &&
+		XDG_RUNTIME_DIR='' "${as_alice[@]}" rdma-share revoke b && pinned 16 &&
+		"${there[@]}" rdma-share revoke c && pinned 0
+}
+
+root_revokes_a_users_offer() { in_runtime_directory by_root; }
+the_runtime_directory_may_have_gone() { in_runtime_directory after_logging_out; }
+
+a_stopped_offer_is_known_for_what_it_was()
+{
+	local servers
+
+	start "${as_alice[@]}" rdma-share serve part "${slice[@]}" && servers=("$pid") &&
+		hold part "${as_bob[@]}" &&
+		start "${as_alice[@]}" rdma-share serve whole -d "$dev" -s 64k && servers+=("$pid") &&
+		hold whole && stop KILL "${servers[@]}" &&
+		same "revoked 0 clients of part" "$("${as_alice[@]}" rdma-share revoke part -u 0)" &&
+		fails_with "offered in full" "${as_alice[@]}" rdma-share revoke whole &&
+		fails_with "no clients that you may revoke" setpriv --reuid 4103 rdma-share revoke part
+}
+
+# Whom the kernel refuses cannot know that there are no clients.
+a_refusal_is_no_success()
+{
+	local relay weak=(setpriv --bounding-set -sys_admin rdma-share revoke part)
+
+	start "${as_alice[@]}" rdma-share serve whole -d "$dev" -s 64k &&
+		serve part --from whole --slice 0:4k --mode 666 && relay=$pid && tenant part &&
+		fails_with "may be left.*CAP_SYS_ADMIN" "${weak[@]}" && stop KILL "$relay" &&
+		fails_with "may be left" unshare --pid --fork --mount-proc "${weak[@]}" &&
+		evicts rdma-share revoke part
+}
+
+another_pod_succeeds_only_if_it_revokes()
+{
+	local server
+
+	start "${as_alice[@]}" rdma-share serve part "${slice[@]}" && server=$pid && tenant part &&
+		stop TERM "$server" || return
+	if unshare --pid --fork --mount-proc "${as_alice[@]}" rdma-share revoke part 2>"$tmp/notes"; then
+		pinned 0
+	else
+		matches "may be left.*PID namespace" "$(<"$tmp/notes")" && pinned 16
+	fi
+}
+
+while_another_program_registers_memory()
+{
+	serve part "${slice[@]}" && start pool_churn "$dev" || return
+	for _ in {1..8}; do
+		tenant part && evicts rdma-share revoke part || return
+	done
+}
+
+for case in wherever_the_directory_is_mounted after_the_directory_is_renamed \
+	not_an_offer_of_the_same_name_elsewhere a_device_that_cannot_be_opened_is_no_success \
+	root_revokes_a_users_offer the_runtime_directory_may_have_gone \
+	a_stopped_offer_is_known_for_what_it_was a_refusal_is_no_success \
+	another_pod_succeeds_only_if_it_revokes while_another_program_registers_memory; do
+	scenario $case
+done
 scenario one_user_of_one_offer
 scenario a_tenant_that_keeps_a_new_pool_from_starting
 echo 0 >/proc/sys/vm/nr_hugepages

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <glob.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../pool/error.h"
+#include "../pool/ledger.h"
+#include "trail.h"
+
+static void add_tag(struct trail *trail, uint64_t tag)
+{
+	for (unsigned int i = 0; i < trail->nr_tags; i++)
+		if (trail->tags[i] == tag)
+			return;
+	if (trail->nr_tags < TRAIL_MAX_TAGS)
+		trail->tags[trail->nr_tags++] = tag;
+	else
+		trail->doubt = true;
+}
+
+static void add_seeds(struct trail *trail, const uint32_t seeds[POOL_NR_SEEDS])
+{
+	for (int i = 0; i < POOL_NR_SEEDS; i++)
+		add_tag(trail, pool_offer_tag(seeds[i], trail->name));
+}
+
+static void add_suspect(struct trail *trail, const char *device, uint32_t mrn, uid_t user)
+{
+	struct suspect *all = reallocarray(trail->suspects, trail->nr_suspects + 1, sizeof(*all));
+
+	trail->failed |= !all;
+	if (!all)
+		return;
+	trail->suspects = all;
+	all += trail->nr_suspects++;
+	*all = (struct suspect){ .mrn = mrn, .user = user };
+	snprintf(all->device, sizeof(all->device), "%s", device);
+}
+
+static void add_ledger(struct trail *trail, const struct pool_ledger_file *file)
+{
+	const struct pool_ledger_data *data = &file->data;
+	size_t before = trail->nr_suspects;
+	char device[POOL_DEVICE_MAX];
+
+	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
+		if (pool_record_lives(r, device))
+			add_suspect(trail, device, r->mrn, file->user);
+	/* Version 1.1 made its tags of a path, and did not say which. */
+	if (data->seeds[POOL_SEED_DIR])
+		add_seeds(trail, data->seeds);
+	else if (!trail->answered && trail->nr_suspects > before)
+		trail->doubt = true;
+}
+
+static void add_own_ledger(const struct pool_ledger_file *file, void *arg)
+{
+	struct trail *trail = arg;
+
+	trail->has_ledger = true;
+	trail->in_full |= file->data.seeds[POOL_SEED_DIR] && !file->data.restricted;
+	add_ledger(trail, file);
+}
+
+/* A relay has the grants of its parent's pool. If it has stopped, that may be any. */
+static void add_if_parent(const struct pool_ledger_file *file, void *arg)
+{
+	const struct pool_ledger_data *data = &file->data;
+	struct trail *trail = arg;
+	bool parent = !trail->answered && !trail->has_ledger;
+
+	for (unsigned int i = 0; trail->answered && i < data->nr_records; i++)
+		parent |= data->records[i].pool == ((const struct row *)trail->offer)->id;
+	if (parent && strcmp(file->name, trail->name))
+		add_ledger(trail, file);
+}
+
+static bool is_in(const struct pool_dirs *dirs, const char *dir)
+{
+	for (unsigned int i = 0; i < dirs->count; i++)
+		if (!strcmp(dirs->path[i], dir))
+			return true;
+	return false;
+}
+
+int trail_find(struct trail *trail, const char *name, struct pool_dirs *dirs)
+{
+	uint32_t seeds[POOL_NR_SEEDS];
+
+	*trail = (struct trail){ .name = name };
+	if (census_list(name, dirs, &trail->entries))
+		return -1;
+	for (const struct rdma_share_entry *entry = trail->entries; entry; entry = entry->next) {
+		const struct rdma_share_registration *reg = entry->registrations;
+		const struct row *row = (const struct row *)entry;
+
+		if (!is_in(dirs, entry->directory))
+			continue;
+		if (!trail->offer) {
+			trail->offer = entry;
+			trail->answered = row->generation == UINT64_MAX;
+		}
+		if (row->tag)
+			add_tag(trail, row->tag);
+		for (; reg; reg = reg->next)
+			if (!(reg->flags & RDMA_SHARE_LIST_REVOKED))
+				add_suspect(trail, reg->device, reg->mrn, reg->uid);
+	}
+
+	/* That directory may have gone, and XDG_RUNTIME_DIR with it. */
+	if (!dirs->chosen && geteuid())
+		add_tag(trail, pool_offer_tag(pool_user_seed(geteuid()), name));
+	for (unsigned int i = 0; i < dirs->count; i++) {
+		pool_dir_seeds(dirs->path[i], seeds);
+		add_seeds(trail, seeds);
+		pool_each_ledger(dirs->path[i], name, add_own_ledger, trail);
+	}
+	for (unsigned int i = 0; i < dirs->count; i++)
+		trail->barred |= !pool_each_ledger(dirs->path[i], NULL, add_if_parent, trail);
+	return trail->failed ? pool_no_memory(NULL) : 0;
+}
+
+static int count_dir(int count, char first[PATH_MAX], const char *dir)
+{
+	if (count)
+		return strcmp(first, dir) ? 2 : count;
+	snprintf(first, PATH_MAX, "%s", dir);
+	return 1;
+}
+
+int trail_elsewhere(const struct trail *trail, char dir[PATH_MAX])
+{
+	char pattern[2 * POOL_NAME_MAX + 64];
+	glob_t found = {};
+	int count = 0;
+
+	for (const struct rdma_share_entry *entry = trail->entries; entry; entry = entry->next)
+		if (!strcmp(entry->state, "elsewhere"))
+			count = count_dir(count, dir, entry->directory);
+
+	/* A relay has no label, nor has a server that has gone. */
+	snprintf(pattern, sizeof(pattern), "/run/user/*/rdma-share/{%s,.%s.*.ledger}", trail->name,
+		 trail->name);
+	if (!glob(pattern, GLOB_BRACE, NULL, &found))
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			count = count_dir(count, dir, dirname(found.gl_pathv[i]));
+	globfree(&found);
+	return count;
+}
+
+void trail_free(struct trail *trail)
+{
+	rdma_share_free_list(trail->entries);
+	free(trail->suspects);
+}
