@@ -3,7 +3,7 @@
  * Only the kernel can tell that no page has been lost, in a time that grows with
  * the pool. But tmpfs sets a file's change time after it has taken pages out, so
  * the kernel's answer holds for as long as that time does. hugetlbfs does not,
- * and is asked about every time.
+ * and is asked about for every client.
  */
 #include <errno.h>
 #include <sys/stat.h>
@@ -58,8 +58,7 @@ bool pool_file_has_gone(const struct pool_source *source)
 static bool ask_kernel(struct pool_source *source, int64_t changed)
 {
 	/* A further change within one tick of the clock might leave the time as it is. */
-	bool lasts = changed < now(CLOCK_REALTIME_COARSE) &&
-		     !pool_hugetlb_size(source->offer.fds[POOL_FD_FILE]);
+	bool lasts = changed < now(CLOCK_REALTIME_COARSE);
 	int64_t start = now(CLOCK_MONOTONIC);
 
 	for_each_adapter(source) {
@@ -70,6 +69,7 @@ static bool ask_kernel(struct pool_source *source, int64_t changed)
 		lasts &= !err;
 	}
 	source->whole_at = lasts ? changed : 0;
+	source->hugetlb = pool_hugetlb_size(source->offer.fds[POOL_FD_FILE]);
 	source->compare_after = start + 100 * (now(CLOCK_MONOTONIC) - start);
 	return false;
 }
@@ -83,8 +83,10 @@ bool pool_finds_damage(struct pool_source *source, bool exact)
 		return false;
 	if (pool_lacks_pages(&st, offer->msg.length) || has_gone(source, &st))
 		return true;
-	if ((source->whole_at && source->whole_at == nanoseconds(st.st_ctim)) ||
-	    (!exact && now(CLOCK_MONOTONIC) < source->compare_after))
+	if (source->whole_at && source->whole_at == nanoseconds(st.st_ctim) &&
+	    !(exact && source->hugetlb))
+		return false;
+	if (!exact && now(CLOCK_MONOTONIC) < source->compare_after)
 		return false;
 	return ask_kernel(source, nanoseconds(st.st_ctim));
 }

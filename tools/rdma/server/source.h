@@ -49,6 +49,7 @@ struct pool_adapter {
  * @all_devices: Use every device that comes
  * @registrations: How many it has made
  * @named: Its file was served by a path, which must go on leading to it
+ * @hugetlb: That file is on hugetlbfs, if @whole_at is set
  * @whole_at: The file's change time when the MRs were known to have its pages, or 0
  * @compare_after: Until this time, only a client or a request has those compared again
  * @changed: @offer is out of date, or clients have yet to be told of it
@@ -63,6 +64,7 @@ struct pool_source {
 	bool all_devices;
 	unsigned int registrations;
 	bool named;
+	bool hugetlb;
 	int64_t whole_at;
 	int64_t compare_after;
 	bool changed;
