@@ -41,6 +41,8 @@ enum pool_fd {
 #define POOL_MSG_DAMAGED	0x8
 /* The file is served by a path, so it is damaged once it has no link. */
 #define POOL_MSG_NAMED		0x10
+/* No fd that can write the file is hidden from inotify. */
+#define POOL_MSG_AUDIBLE	0x20
 
 struct pool_msg {
 	char magic[8];

@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Only the kernel can tell that no page has been lost, in a time that grows with
- * the pool. But tmpfs sets a file's change time after it has taken pages out, so
- * the kernel's answer holds for as long as that time does. hugetlbfs does not,
- * and is asked about for every client.
+ * the pool. Its answer holds until the file changes, and there are two signs of that.
+ *
+ * An inotify event is the better, as writing through a mapping makes none. But a
+ * user has few inotify instances, and the fd that memfd_create() returns is mute.
+ * Otherwise there is the change time, which tmpfs sets after it has taken pages out.
+ * hugetlbfs does not, and is then asked about for every client.
  */
-#include <errno.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <rdma-share/verbs.h>
 
+#include "../pool/fd.h"
 #include "damage.h"
 #include "memory.h"
+
+#define WORTH_A_WATCH	(64 << 20)
 
 static int64_t nanoseconds(struct timespec time)
 {
@@ -55,12 +61,39 @@ bool pool_file_has_gone(const struct pool_source *source)
 	return !fstat(source->offer.fds[POOL_FD_FILE], &st) && has_gone(source, &st);
 }
 
+static void watch(struct pool_source *source)
+{
+	char path[32];
+
+	if (source->watch_fd >= 0 || !source->audible || source->offer.msg.length < WORTH_A_WATCH)
+		return;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", source->offer.fds[POOL_FD_FILE]);
+	source->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	if (inotify_add_watch(source->watch_fd, path, IN_MODIFY) < 0)
+		pool_close(&source->watch_fd);
+}
+
+static bool is_known_whole(struct pool_source *source, int64_t changed, bool exact)
+{
+	/* Like events are merged, so one read takes them all. */
+	struct inotify_event events[8];
+
+	if (source->watch_fd < 0)
+		return source->whole_at && source->whole_at == changed &&
+		       !(exact && source->hugetlb);
+	if (read(source->watch_fd, events, sizeof(events)) > 0)
+		source->whole_at = 0;
+	return source->whole_at;
+}
+
 static bool ask_kernel(struct pool_source *source, int64_t changed)
 {
-	/* A further change within one tick of the clock might leave the time as it is. */
-	bool lasts = changed < now(CLOCK_REALTIME_COARSE);
 	int64_t start = now(CLOCK_MONOTONIC);
+	bool lasts;
 
+	watch(source);
+	/* A further change within one tick of the clock might leave the time as it is. */
+	lasts = source->watch_fd >= 0 || changed < now(CLOCK_REALTIME_COARSE);
 	for_each_adapter(source) {
 		int err = adapter->keys.mr ? pool_compare_pages(source, adapter) : 0;
 
@@ -83,10 +116,8 @@ bool pool_finds_damage(struct pool_source *source, bool exact)
 		return false;
 	if (pool_lacks_pages(&st, offer->msg.length) || has_gone(source, &st))
 		return true;
-	if (source->whole_at && source->whole_at == nanoseconds(st.st_ctim) &&
-	    !(exact && source->hugetlb))
-		return false;
-	if (!exact && now(CLOCK_MONOTONIC) < source->compare_after)
+	if (is_known_whole(source, nanoseconds(st.st_ctim), exact) ||
+	    (!exact && now(CLOCK_MONOTONIC) < source->compare_after))
 		return false;
 	return ask_kernel(source, nanoseconds(st.st_ctim));
 }

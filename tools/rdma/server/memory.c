@@ -93,18 +93,21 @@ int pool_make_file(struct pool_offer *offer, const struct pool_config *config, c
 	uint64_t page = config->attr.page_size;
 	int *fd = &offer->fds[POOL_FD_FILE];
 	char title[POOL_NAME_MAX + 16];
+	scoped_fd made = -1;
 	struct stat st;
 
 	if (config->hugetlb)
 		flags |= MFD_HUGETLB | (page ? (unsigned int)__builtin_ctzll(page) : 0) <<
 				       MFD_HUGE_SHIFT;
 	snprintf(title, sizeof(title), "rdma-share:%s", name);
-	*fd = memfd_create(title, flags);
-	if (*fd < 0 && config->hugetlb)
+	made = memfd_create(title, flags);
+	if (made < 0 && config->hugetlb)
 		return pool_blame(page ? "page_size" : "hugepages",
 				  errno == ENODEV ? EINVAL : errno,
 				  "cannot make the pool's memory: %m; this system may have no such huge pages: see /sys/kernel/mm/hugepages");
 
+	/* What is done through the first fd causes no inotify event. */
+	*fd = made < 0 ? -1 : pool_reopen(made, O_RDWR);
 	/* A memfd starts with mode 0777, which lets a reader reopen it to write. */
 	if (*fd < 0 || fstat(*fd, &st) || fchmod(*fd, 0600) ||
 	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL))

@@ -46,6 +46,7 @@ static int create(struct pool_registrar *registrar, uint64_t id)
 
 	if (!config->attr.file && pool_make_file(offer, config, registrar->label.name))
 		return -1;
+	registrar->source.audible = registrar->source.named || !config->attr.file;
 	length = offer->msg.length;
 	if (config->attr.file && !id && config->attr.size && config->attr.size != length)
 		return not_that_size(&config->attr, length);
@@ -230,6 +231,8 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	if (pool_check_slice(&config->attr, MAX(length, asked)))
 		return -1;
 
+	registrar->source.audible = registrar->source.named ||
+				    (old->label.msg.flags & POOL_MSG_AUDIBLE);
 	offer->msg = old->label.msg;
 	offer->msg.length = length;
 	offer->more = old->label.more;

@@ -50,7 +50,7 @@ static int make_label(struct pool_registrar *registrar)
 	int fd;
 
 	label->msg = source->offer.msg;
-	label->msg.flags = 0;
+	label->msg.flags &= POOL_MSG_AUDIBLE;
 	label->more = source->offer.more;
 	label->nr_devices = 0;
 	for_each_adapter(source) {
@@ -264,11 +264,10 @@ static int take_new_file(struct pool_registrar *registrar)
 		pool_close(&next.fds[POOL_FD_FILE]);
 		return -1;
 	}
-	pool_unmap(&source->map);
+	pool_source_forget_file(source);
 	pool_move_fd(&source->offer.fds[POOL_FD_FILE], &next.fds[POOL_FD_FILE]);
 	source->offer.msg = next.msg;
 	source->offer.msg.flags = POOL_MSG_DAMAGED;
-	source->whole_at = 0;
 	source->changed = true;
 	registrar->flags = 0;
 	pool_ledger_drop_marks(&registrar->ledger);

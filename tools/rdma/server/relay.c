@@ -57,6 +57,7 @@ static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
 	own->more = offer->more;
 	memcpy(own->via, offer->via, sizeof(own->via));
 	source->named = offer->msg.flags & POOL_MSG_NAMED;
+	source->audible = offer->msg.flags & POOL_MSG_AUDIBLE;
 	pool_move_fd(&own->fds[POOL_FD_FILE], &offer->fds[POOL_FD_FILE]);
 	pool_move_fd(&own->fds[POOL_FD_LABEL], &offer->fds[POOL_FD_LABEL]);
 	pool_move_fd(&own->fds[POOL_FD_MARK], &offer->fds[POOL_FD_MARK]);

@@ -92,6 +92,7 @@ void pool_adapter_close(struct pool_adapter *adapter)
 void pool_source_init(struct pool_source *source, const struct pool_config *config)
 {
 	source->config = config;
+	source->watch_fd = -1;
 	memset(source->offer.fds, -1, sizeof(source->offer.fds));
 }
 
@@ -177,10 +178,19 @@ void pool_source_describe(struct pool_source *source)
 		offer->msg.flags = POOL_MSG_NO_DEVICE;
 	if (source->named)
 		offer->msg.flags |= POOL_MSG_NAMED;
+	if (source->audible)
+		offer->msg.flags |= POOL_MSG_AUDIBLE;
 	if (more->nr_regs)
 		memcpy(offer->msg.device, more->regs->device, POOL_DEVICE_MAX);
 	else if (source->nr_adapters)
 		memcpy(offer->msg.device, source->adapters->reg.device, POOL_DEVICE_MAX);
+}
+
+void pool_source_forget_file(struct pool_source *source)
+{
+	source->whole_at = 0;
+	pool_close(&source->watch_fd);
+	pool_unmap(&source->map);
 }
 
 void pool_source_close(struct pool_source *source)
@@ -190,8 +200,7 @@ void pool_source_close(struct pool_source *source)
 		adapter->listed = false;
 	}
 	source->nr_adapters = 0;
-	source->whole_at = 0;
-	pool_unmap(&source->map);
+	pool_source_forget_file(source);
 	forget_exports(&source->offer);
 	pool_offer_close(&source->offer);
 }

@@ -49,6 +49,8 @@ struct pool_adapter {
  * @all_devices: Use every device that comes
  * @registrations: How many it has made
  * @named: Its file was served by a path, which must go on leading to it
+ * @audible: Whoever takes pages out of that file causes an inotify event
+ * @watch_fd: Gets those, or is -1
  * @hugetlb: That file is on hugetlbfs, if @whole_at is set
  * @whole_at: The file's change time when the MRs were known to have its pages, or 0
  * @compare_after: Until this time, only a client or a request has those compared again
@@ -64,6 +66,8 @@ struct pool_source {
 	bool all_devices;
 	unsigned int registrations;
 	bool named;
+	bool audible;
+	int watch_fd;
 	bool hugetlb;
 	int64_t whole_at;
 	int64_t compare_after;
@@ -101,6 +105,8 @@ void pool_source_damaged(struct pool_source *source, const char *pool);
 void pool_source_check(struct pool_source *source);
 /* Bring @offer and @mrs up to date with the adapters. */
 void pool_source_describe(struct pool_source *source);
+/* Before the offer gets another file */
+void pool_source_forget_file(struct pool_source *source);
 void pool_source_close(struct pool_source *source);
 
 #endif /* SERVER_SOURCE_H */

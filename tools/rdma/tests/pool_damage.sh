@@ -22,7 +22,7 @@ behind_its_back()
 
 serve_the_file()
 {
-	fill old 64k "$file" && serve a -d "$dev" -f "$file" "$@" && servers=("$pid") && sees old a
+	fill old 64k "$file" && serve a -d "$dev" -f "$file" && servers=("$pid") && sees old a
 }
 
 # is_mended TEXT PAGES
@@ -51,28 +51,58 @@ blocks_past_the_end_hide_a_hole()
 		is_mended "" 16
 }
 
+# punched_through_a_mapping OPTION...: while the server and its relay are stopped
+punched_through_a_mapping()
+{
+	local status
+
+	serve a -d "$dev" "$@" && servers=("$pid") && serve b --from a && servers+=("$pid") &&
+		store old a && sees old a && sees old b &&
+		rdma-share run a -- python3 -c 'import mmap, os, signal, sys
+m = mmap.mmap(int(os.path.basename(os.environ["RDMA_SHARE_FILE"])), 2 << 20)
+for pid in sys.argv[1:]: os.kill(int(pid), signal.SIGSTOP)
+m.madvise(mmap.MADV_REMOVE); m[:] = b"new".ljust(2 << 20, b"\0")' "${servers[@]}"
+	kill -CONT "${servers[1]}"
+	is_refused b
+	status=$?
+	kill -CONT "${servers[0]}"
+	((!status)) && is_refused a && rdma-share rekey a && sees new a && stop_all
+}
+
 a_worker_punches_a_pool_that_has_no_path()
 {
-	serve a -d "$dev" -s 2M && servers=("$pid") && store old a && keep a &&
-		behind_its_back refill "$(find "/proc/$pid/fd" -lname '*rdma-share:a*')" 2M &&
-		stop KILL "$pid" && is_refused a && rdma-share rekey a && sees new a
+	punched_through_a_mapping -s 2M && punched_through_a_mapping -s 64M
 }
 
 # hugetlbfs leaves the file's times as they were.
-a_huge_page_is_replaced()
+a_worker_replaces_a_huge_page()
 {
-	local file=/dev/hugepages/pool-test-$$ status
+	local status
 
-	echo 3 >/proc/sys/vm/nr_hugepages
-	truncate -s 2M $file && serve a -d "$dev" -f $file && servers=("$pid") && store old a &&
-		behind_its_back python3 -c 'import mmap, sys
-f = open(sys.argv[1], "r+b"); m = mmap.mmap(f.fileno(), 0)
-m.madvise(mmap.MADV_REMOVE); m[:3] = b"new"' $file && is_mended new 512
+	echo 33 >/proc/sys/vm/nr_hugepages
+	punched_through_a_mapping -s 2M --hugepages && punched_through_a_mapping -s 64M --hugepages
 	status=$?
 	stop_all
-	rm $file
 	echo 0 >/proc/sys/vm/nr_hugepages
 	return $status
+}
+
+a_large_file_is_copied_over()
+{
+	fill old 64M "$file" && serve a -d "$dev" -f "$file" && servers=("$pid") && sees old a &&
+		fill new 64M "$tmp/new" && behind_its_back cp "$tmp/new" "$file" &&
+		is_mended new 16384 && behind_its_back refill "$file" 4k && is_refused a
+}
+
+# Each comparison makes a view, which takes the next of the device's MR numbers.
+workers_that_write_cause_no_comparison()
+{
+	local server first
+
+	serve a -d "$dev" -s 64M && server=$pid && hold a && stop KILL "$server" &&
+		serve a -d "$dev" -s 64M && rdma-share rekey a &&
+		first=$(json .mrn rdma-share holders a) && hold a && hold a && hold a &&
+		rdma-share rekey a && same $((first + 1)) "$(json .mrn rdma-share holders a)"
 }
 
 the_server_says_so_with_no_client()
@@ -147,7 +177,8 @@ a_file_that_is_served_by_its_fd_needs_no_name()
 }
 
 for case in a_file_is_copied_over a_hole_is_filled_at_once blocks_past_the_end_hide_a_hole \
-	a_worker_punches_a_pool_that_has_no_path a_huge_page_is_replaced \
+	a_worker_punches_a_pool_that_has_no_path a_worker_replaces_a_huge_page \
+	a_large_file_is_copied_over workers_that_write_cause_no_comparison \
 	the_server_says_so_with_no_client a_restricted_client_gets_no_stale_view \
 	a_relay_sees_a_hole_for_itself a_relay_sees_a_new_file_for_itself writing_is_no_damage \
 	a_file_is_removed_and_made_again a_file_is_renamed_over a_file_is_moved_aside \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Workers that follow a pool from one registration to the next. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -281,6 +282,18 @@ static void a_programs_own_hold_moves_only_when_asked(void)
 	CHECK(!rdma_share_server_close(server));
 }
 
+static void a_program_is_not_parted_from_the_file_that_it_serves(void)
+{
+	char *path = strdup(pool_path("data"));
+	struct rdma_share_server *server;
+
+	CHECK(!ftruncate(creat(path, 0600), POOL_SIZE));
+	server = rdma_share_serve("parted", &ATTR(.file = path, .device = FIRST_DEVICE));
+	CHECK(server && !unlink(path) && !ftruncate(creat(path, 0600), POOL_SIZE));
+	CHECK(rdma_share_server_rekey(server) && errno == EBUSY);
+	CHECK(!rdma_share_server_close(server));
+}
+
 static void a_second_offer_follows_a_restricted_first(void)
 {
 	struct rdma_share_serve_attr attr = { READ_ONLY, .size = MB, .device = FIRST_DEVICE };
@@ -330,6 +343,7 @@ int main(void)
 		TAP_CASE(a_restricted_client_follows_until_revoked),
 		TAP_CASE(peers_can_be_limited_to_reading),
 		TAP_CASE(a_programs_own_hold_moves_only_when_asked),
+		TAP_CASE(a_program_is_not_parted_from_the_file_that_it_serves),
 		TAP_CASE(a_second_offer_follows_a_restricted_first),
 		TAP_CASE(the_library_lists_who_has_not_moved),
 		TAP_CASE(a_worker_outlives_its_device),

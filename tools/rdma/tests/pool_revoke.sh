@@ -195,7 +195,7 @@ after_logging_out()
 		start "${as_alice[@]}" rdma-share serve $name "${slice[@]}" &&
 			hold $name "${there[@]}" "${as_bob[@]}" && stop KILL "${started[-3]}" || return
 	done
-	umount $XDG_RUNTIME_DIR && rmdir $XDG_RUNTIME_DIR &&
+	umount "$XDG_RUNTIME_DIR" && rmdir "$XDG_RUNTIME_DIR" &&
 		"${as_alice[@]}" rdma-share revoke a && pinned 32 &&
 		XDG_RUNTIME_DIR='' "${as_alice[@]}" rdma-share revoke b && pinned 16 &&
 		"${there[@]}" rdma-share revoke c && pinned 0
