@@ -208,7 +208,8 @@ static int revoke_elsewhere(struct revocation *r, const char *name, struct pool_
 	if (!count)
 		return -1;
 	if (count > 1 || dirs->chosen || geteuid())
-		return pool_fail(ENOENT, "'%s' is not here, but in %s%s; set RDMA_SHARE_DIR to that",
+		return pool_fail(ENOENT,
+				 "'%s' is not here, but in %s%s; set RDMA_SHARE_DIR to that",
 				 name, dirs->path[0], count > 1 ? ", among others" : "");
 	dirs->count = 1;
 	trail_free(&r->trail);
