@@ -138,11 +138,11 @@ punched_by_another()
 			"${closing_fds[@]}" shim sees_the_new_page "$file" "$dev"
 }
 
-overwritten_by_an_earlier_run()
+overwritten_by_another()
 {
 	serve_file copied "$dev" $size && head -c $size /dev/urandom >"$tmp/new" &&
-		rdma-share run copied -- cp "$tmp/new" "$file" &&
-		run copied --strict -- shim sees_the_new_page "$file" "$dev" siw0 strict
+		run copied --strict -- sh -c 'cp "$0" "$1" && exec shim sees_the_new_page "$1" "$2" siw0 strict' \
+			"$tmp/new" "$file" "$dev"
 }
 
 # The segment goes with the process that has it attached.
@@ -173,7 +173,7 @@ check "the pool's file under the numbers of an overlay" file_through_an_overlay
 check "a segment whose id is the pool's inode number" run --strict b -- sh -c \
 	'exec shim system_v_segment "$RDMA_SHARE_FILE" "$0"' "$dev"
 check "a hole that another program of the run punched" punched_by_another
-check "a file that an earlier run overwrote" overwritten_by_an_earlier_run
+check "a file that another program of the run overwrote" overwritten_by_another
 serve_file pages "$dev" $size
 relay pages run pages -- shim pages "$file" "$dev"
 finish
