@@ -193,7 +193,7 @@ static int read_answer(int sock, const char *name, struct pool_offer *offer)
 		goto malformed;
 	if (msg->status == POOL_STATUS_BUSY)
 		return pool_fail(EAGAIN,
-				 "the server of pool '%s' is busy; stop this user's clients that connect and do not read",
+				 "the server of pool '%s' is busy; see its log, or stop this user's clients that connect and do not read",
 				 name);
 	if ((size_t)len < sizeof(*msg) + more_size(0) ||
 	    offer->more.nr_regs > POOL_MAX_DEVICES ||

@@ -171,9 +171,9 @@ static void turn_away(int sock)
 	close(sock);
 }
 
-static void greet(struct pool_clients *clients, int sock)
+static void greet(struct pool_clients *clients, int sock, bool busy)
 {
-	struct pool_client *client = malloc(sizeof(*client));
+	struct pool_client *client = busy ? NULL : malloc(sizeof(*client));
 
 	if (client) {
 		client->sock = sock;
@@ -184,11 +184,11 @@ static void greet(struct pool_clients *clients, int sock)
 	turn_away(sock);
 }
 
-void pool_clients_greet(struct pool_clients *clients)
+void pool_clients_greet(struct pool_clients *clients, bool busy)
 {
 	clients->swept = false;
 	for (unsigned int i = 0; i < clients->nr_waiting; i++)
-		greet(clients, clients->waiting[i]);
+		greet(clients, clients->waiting[i], busy);
 	clients->nr_waiting = 0;
 }
 

@@ -41,7 +41,8 @@ struct pool_clients {
 void pool_clients_offer(struct pool_clients *clients, const struct pool_offer *offer);
 /* Takes a batch, while none is waiting. Returns -1 with errno set if accept() fails. */
 int pool_clients_accept(struct pool_clients *clients, int listener);
-void pool_clients_greet(struct pool_clients *clients);
+/* Answer that batch: with the offer, unless the server is @busy. */
+void pool_clients_greet(struct pool_clients *clients, bool busy);
 /* Forget the connections of @pid, or of all if that is 0, whose offers have been read. */
 void pool_clients_sweep(struct pool_clients *clients, pid_t pid);
 void pool_clients_close(struct pool_clients *clients);

@@ -89,6 +89,7 @@ static bool is_known_whole(struct pool_source *source, int64_t changed, bool exa
 static bool ask_kernel(struct pool_source *source, int64_t changed)
 {
 	int64_t start = now(CLOCK_MONOTONIC);
+	int unchecked = 0;
 	bool lasts;
 
 	watch(source);
@@ -99,9 +100,14 @@ static bool ask_kernel(struct pool_source *source, int64_t changed)
 
 		if (err == ESTALE)
 			return true;
-		lasts &= !err;
+		unchecked = unchecked ?: err;
 	}
-	source->whole_at = lasts ? changed : 0;
+	if (unchecked && !source->unchecked)
+		pool_notice(source->config,
+			    "clients must wait, as the view that checks the pool's pages cannot be made: %s",
+			    rdma_share_strerror(unchecked));
+	source->unchecked = unchecked;
+	source->whole_at = lasts && !unchecked ? changed : 0;
 	source->hugetlb = pool_hugetlb_size(source->offer.fds[POOL_FD_FILE]);
 	source->compare_after = start + 100 * (now(CLOCK_MONOTONIC) - start);
 	return false;

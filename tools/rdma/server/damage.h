@@ -9,7 +9,10 @@
 int pool_compare_pages(const struct pool_source *source, const struct pool_adapter *adapter);
 /* Whether the file was served by a path, and has been removed from there or replaced */
 bool pool_file_has_gone(const struct pool_source *source);
-/* Unless the answer must be @exact, this takes a hundredth of the server's time at most. */
+/*
+ * Unless the answer must be @exact, this takes a hundredth of the server's time at most.
+ * False proves nothing while the source is unchecked.
+ */
 bool pool_finds_damage(struct pool_source *source, bool exact);
 
 #endif /* SERVER_DAMAGE_H */

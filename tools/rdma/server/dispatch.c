@@ -110,7 +110,7 @@ static void look_around(struct rdma_share_server *server, bool parent, bool tick
 	    !(source->offer.msg.flags & POOL_MSG_DAMAGED))
 		pool_devices_rescan(source, tick);
 	settle(server, tick);
-	pool_clients_greet(&server->clients);
+	pool_clients_greet(&server->clients, source->unchecked);
 }
 
 static int obey(void *arg, const struct pool_request *request)
@@ -175,7 +175,7 @@ static int answer_meanwhile(void *arg, uint64_t done, uint64_t total)
 	pool_clients_accept(&server->clients, server->claim.sock.fd);
 	if (server->clients.nr_waiting && pool_finds_damage(server->source, true))
 		return -1;
-	pool_clients_greet(&server->clients);
+	pool_clients_greet(&server->clients, server->source->unchecked);
 	return 0;
 }
 

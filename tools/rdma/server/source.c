@@ -118,6 +118,7 @@ void pool_source_damaged(struct pool_source *source, const char *pool)
 		return;
 	source->offer.msg.flags |= POOL_MSG_DAMAGED;
 	source->changed = true;
+	source->unchecked = 0;
 	for_each_adapter(source)
 		pool_keys_drop(&adapter->keys);
 	pool_offer_usable(&source->offer, pool);

@@ -54,6 +54,7 @@ struct pool_adapter {
  * @hugetlb: That file is on hugetlbfs, if @whole_at is set
  * @whole_at: The file's change time when the MRs were known to have its pages, or 0
  * @compare_after: Until this time, only a client or a request has those compared again
+ * @unchecked: The errno that kept the last comparison from running, or 0
  * @changed: @offer is out of date, or clients have yet to be told of it
  */
 struct pool_source {
@@ -71,6 +72,7 @@ struct pool_source {
 	bool hugetlb;
 	int64_t whole_at;
 	int64_t compare_after;
+	int unchecked;
 	bool changed;
 };
 

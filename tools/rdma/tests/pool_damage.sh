@@ -176,7 +176,44 @@ a_file_that_is_served_by_its_fd_needs_no_name()
 	fill old 64k "$file" && serve a -d "$dev" -f /proc/self/fd/9 9<"$file" && replace && sees old a
 }
 
-for case in a_file_is_copied_over a_hole_is_filled_at_once blocks_past_the_end_hide_a_hole \
+# waiting NAME: a client has connected, and has yet to be accepted.
+waiting() { grep -qE " 0005 02 +0 .*/\.$1\.new$" /proc/net/unix; }
+
+keys_that_cannot_be_checked_are_withheld()
+{
+	local group=/sys/fs/cgroup/pool-test client status
+
+	mkdir $group && serve_the_file 2>"$tmp/log" && echo "$pid" >$group/cgroup.procs &&
+		echo "$dev hca_object=0" >$group/rdma.max && behind_its_back refill "$file" 4k && {
+		is_refused a &
+		client=$!
+		logged "clients must wait" && state_is no-answer &&
+			echo "$dev hca_object=max" >$group/rdma.max && wait "$client" && is_mended new 16
+	}
+	status=$?
+	stop_all
+	eventually rmdir $group && return $status
+}
+
+damage_ends_a_resize()
+{
+	local resize client
+
+	fill old 64k "$file" && serve a -d "$dev" -f "$file" --max-size 1G && sees old a || return
+	fails_with "has lost pages" rdma-share resize a 400M &
+	resize=$!
+	until (($(stat -c %b "$file") > 128)); do kill -0 $resize || return; done
+	kill -STOP "$pid" && refill "$file" 4k
+	is_refused a &
+	client=$!
+	eventually waiting a
+	kill -CONT "$pid" && wait "$client" && wait "$resize" &&
+		same "65536 128" "$(stat -c '%s %b' "$file")" && is_mended new 16 &&
+		rdma-share resize a 1M && sees new a
+}
+
+for case in keys_that_cannot_be_checked_are_withheld damage_ends_a_resize \
+	a_file_is_copied_over a_hole_is_filled_at_once blocks_past_the_end_hide_a_hole \
 	a_worker_punches_a_pool_that_has_no_path a_worker_replaces_a_huge_page \
 	a_large_file_is_copied_over workers_that_write_cause_no_comparison \
 	the_server_says_so_with_no_client a_restricted_client_gets_no_stale_view \
