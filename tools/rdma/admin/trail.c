@@ -111,7 +111,7 @@ int trail_find(struct trail *trail, const char *name, struct pool_dirs *dirs)
 	}
 
 	/* That directory may have gone, and XDG_RUNTIME_DIR with it. */
-	if (!dirs->chosen && geteuid())
+	if (!dirs->chosen && geteuid() && access(secure_getenv("XDG_RUNTIME_DIR") ?: "", F_OK))
 		add_tag(trail, pool_offer_tag(pool_user_seed(geteuid()), name));
 	for (unsigned int i = 0; i < dirs->count; i++) {
 		pool_dir_seeds(dirs->path[i], seeds);

@@ -43,7 +43,7 @@ static void find_place(struct place *place, const char *dir)
 		place->gone = dir + (slash - head);
 	}
 	memset(&place->st, 0, sizeof(place->st));
-	statx(AT_FDCWD, place->real, 0, STATX_UID | STATX_MNT_ID, &place->st);
+	statx(AT_FDCWD, place->real, 0, STATX_MNT_ID, &place->st);
 }
 
 /* Undo mountinfo's octal escapes. The root becomes "", so that paths can be joined. */
@@ -61,13 +61,17 @@ static char *plain_path(char *path)
 	return strcmp(path, "/") ? path : to;
 }
 
-/* Its path from the root of its file system, or else from ours */
-static void path_within(const struct place *place, char *path, size_t size)
+/*
+ * Its path from the root of its file system, or else from ours. Returns the user
+ * whom that file system was made for, or 0.
+ */
+static uid_t path_within(const struct place *place, char *path, size_t size)
 {
 	const char *real = strcmp(place->real, "/") ? place->real : "";
 	FILE *mounts = fopen("/proc/self/mountinfo", "re");
 	char *line = NULL, *fields[5];
 	size_t room = 0;
+	uid_t user = 0;
 
 	snprintf(path, size, "%s%s", real, place->gone);
 	while (mounts && getline(&line, &room, mounts) > 0) {
@@ -75,17 +79,20 @@ static void path_within(const struct place *place, char *path, size_t size)
 
 		for (int i = 0; i < 5; i++)
 			fields[i] = strsep(&rest, " ");
-		if (!fields[4] || strtoull(fields[0], NULL, 10) != place->st.stx_mnt_id)
+		if (!rest || strtoull(fields[0], NULL, 10) != place->st.stx_mnt_id)
 			continue;
 		point = plain_path(fields[4]);
 		if (!strncmp(real, point, strlen(point)))
 			snprintf(path, size, "%s%s%s", plain_path(fields[3]), real + strlen(point),
 				 place->gone);
+		rest = strstr(rest, ",uid=");
+		user = rest ? strtoul(strchr(rest, '=') + 1, NULL, 10) : 0;
 		break;
 	}
 	free(line);
 	if (mounts)
 		fclose(mounts);
+	return user;
 }
 
 /* The file system tells apart containers that have the same paths. */
@@ -107,23 +114,30 @@ uint32_t pool_user_seed(uid_t user)
 	return hash(FNV_BASIS, text);
 }
 
+/* The N of /run/user/N/rdma-share, where /run may be a file system; or 0 */
+static uid_t runtime_user(const char *path)
+{
+	uid_t user;
+	int end = 0;
+
+	path += strncmp(path, "/run/", 5) ? 0 : 4;
+	if (sscanf(path, "/user/%u/rdma-share%n", &user, &end) != 1 || !end || path[end])
+		return 0;
+	return user;
+}
+
 void pool_dir_seeds(const char *dir, uint32_t seeds[POOL_NR_SEEDS])
 {
 	char within[3 * PATH_MAX];
 	struct place place;
-	const char *last;
 	uid_t user;
 
 	find_place(&place, dir);
-	path_within(&place, within, sizeof(within));
-	last = strrchr(within, '/');
-	if (!*place.gone)
-		user = place.st.stx_uid;
-	else if (sscanf(dir, "/run/user/%u/", &user) != 1)
-		user = geteuid();
+	user = path_within(&place, within, sizeof(within));
+	if (strcmp(within, "/rdma-share"))
+		user = runtime_user(within) ?: *place.gone ? runtime_user(dir) : 0;
 
-	seeds[POOL_SEED_DIR] = user && last && !strcmp(last, "/rdma-share") ?
-			       pool_user_seed(user) : seed_of(&place, within, "");
+	seeds[POOL_SEED_DIR] = user ? pool_user_seed(user) : seed_of(&place, within, "");
 	seeds[POOL_SEED_PATH] = seed_of(&place, place.real[1] ? place.real : "", place.gone);
 }
 

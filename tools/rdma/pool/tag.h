@@ -17,7 +17,7 @@
 enum { POOL_SEED_DIR, POOL_SEED_PATH, POOL_NR_SEEDS };
 
 void pool_dir_seeds(const char *dir, uint32_t seeds[POOL_NR_SEEDS]);
-/* The seed of @user's own directory */
+/* The seed of the pools in @user's runtime directory */
 uint32_t pool_user_seed(uid_t user);
 /* The POOL_TAG_OFFER bits, which are never 0 */
 uint64_t pool_offer_tag(uint32_t seed, const char *name);

@@ -201,6 +201,23 @@ after_logging_out()
 		"${there[@]}" rdma-share revoke c && pinned 0
 }
 
+among_directories_of_one_name()
+{
+	local dir dirs=("$XDG_RUNTIME_DIR"{,/a} "$tmp"/{b,c}) left=64
+
+	for dir in "${dirs[@]}"; do
+		"${as_alice[@]}" mkdir -p "$dir" &&
+			XDG_RUNTIME_DIR=$dir start "${as_alice[@]}" rdma-share serve part "${slice[@]}" &&
+			RDMA_SHARE_DIR=$dir/rdma-share hold part "${as_bob[@]}" &&
+			stop TERM "${started[-3]}" || return
+	done
+	for dir in "${dirs[@]:1}" "${dirs[0]}"; do
+		XDG_RUNTIME_DIR=$dir "${as_alice[@]}" rdma-share revoke part && pinned $((left -= 16)) ||
+			return
+	done
+}
+
+not_in_the_users_other_directories() { in_runtime_directory among_directories_of_one_name; }
 root_revokes_a_users_offer() { in_runtime_directory by_root; }
 the_runtime_directory_may_have_gone() { in_runtime_directory after_logging_out; }
 
@@ -253,6 +270,7 @@ while_another_program_registers_memory()
 for case in wherever_the_directory_is_mounted after_the_directory_is_renamed \
 	not_an_offer_of_the_same_name_elsewhere a_device_that_cannot_be_opened_is_no_success \
 	root_revokes_a_users_offer the_runtime_directory_may_have_gone \
+	not_in_the_users_other_directories \
 	a_stopped_offer_is_known_for_what_it_was a_refusal_is_no_success \
 	another_pod_succeeds_only_if_it_revokes while_another_program_registers_memory; do
 	scenario $case
