@@ -121,8 +121,8 @@ tests/pins tests/shim tests/verbs: obj/helpers.a
 tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
 tests/user_ucx: private TEST_LIBS += -lucp
 tests/user_libfabric: private TEST_LIBS += -lfabric
-tests: tests/rnr_retry.so
-tests/rnr_retry.so: obj/tests/preload/rnr_retry.o
+tests: tests/rnr_retry.so tests/stall_revoke.so
+tests/%.so: obj/tests/preload/%.o
 	$(call show,LD)
 	$(Q)$(LINK) -shared $<
 MLX5_TESTS := $(filter tests/mlx5_%,$(TESTS))

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 
 #include "../pool/device.h"
 #include "../pool/error.h"
+#include "../server/thread.h"
 #include "trail.h"
 
 /* An MR that is being destroyed gives EPERM for a moment. */
@@ -24,12 +26,34 @@ struct tally {
 	unsigned int mapped;	/* those of them that got a mapping */
 };
 
+/* A device that is being searched. @tally is what has been revoked there. */
+struct site {
+	struct site *next;
+	struct ibv_context *context;
+	struct tally tally;
+};
+
+/*
+ * The kernel kills a call's keys at once, and then waits for views that are being made,
+ * over which a client can take seconds. So each call has a thread, and holds up no other.
+ */
+struct call {
+	struct call *next;
+	struct site *site;
+	uint32_t mrn;
+	uint64_t tag;
+	uint64_t mask;
+	int result;	/* a count, or a negative errno */
+	bool threaded;
+	pthread_t thread;
+};
+
 /**
  * struct revocation - What to revoke, and what came of it
  * @trail: Of the offer
  * @user: Whose grants, or RDMA_SHARE_ANY_USER
- * @context: On the device that is being searched
- * @here: Revoked there so far
+ * @sites: The first is the one that new calls are made on
+ * @calls: Those that have yet to be counted
  * @most: On any one device, as a client has a grant on each of the pool's
  * @devices: How many have been opened
  * @error: That of the last error, if something may have left a client
@@ -37,35 +61,90 @@ struct tally {
 struct revocation {
 	struct trail trail;
 	uid_t user;
-	struct ibv_context *context;
-	struct tally here;
+	struct site *sites;
+	struct call *calls;
 	struct tally most;
 	size_t devices;
 	int error;
 };
 
+static void call_failed(struct revocation *r, int err)
+{
+	r->error = err;
+	pool_fail(err, "cannot revoke a client of '%s': %s; try again", r->trail.name,
+		  rdma_share_strerror(err));
+}
+
+static void *make_call(void *arg)
+{
+	struct call *call = arg;
+	int count = rdma_share_revoke_id(call->site->context, call->mrn, call->tag, call->mask);
+
+	call->result = count < 0 ? -errno : count;
+	return NULL;
+}
+
+static void start_call(struct revocation *r, uint32_t mrn, uint64_t tag)
+{
+	uint64_t user = r->user == RDMA_SHARE_ANY_USER ? 0 : POOL_TAG_USER;
+	struct call *call = malloc(sizeof(*call));
+
+	if (!call) {
+		call_failed(r, ENOMEM);
+		return;
+	}
+	*call = (struct call){
+		.next = r->calls,
+		.site = r->sites,
+		.mrn = mrn,
+		.tag = tag | (r->user & user),
+		.mask = POOL_TAG_OFFER | POOL_TAG_MAPPED | user,
+	};
+	r->calls = call;
+	call->threaded = pool_start_thread(&call->thread, make_call, call);
+	if (!call->threaded)
+		make_call(call);
+}
+
+static void count_call(struct revocation *r, const struct call *call)
+{
+	struct tally *tally = &call->site->tally;
+
+	/* What was allowed once is refused only if revoking has freed the MR. */
+	if (call->result < 0 && call->result != -EPERM && call->result != -ENOENT)
+		call_failed(r, -call->result);
+	if (call->result <= 0)
+		return;
+	tally->clients += call->result;
+	tally->mapped += call->tag & POOL_TAG_MAPPED ? call->result : 0;
+	r->most.clients = MAX(r->most.clients, tally->clients);
+	r->most.mapped = MAX(r->most.mapped, tally->mapped);
+}
+
+static void end_calls(struct revocation *r, int (*join)(pthread_t thread, void **result))
+{
+	for (struct call **at = &r->calls, *call; (call = *at);) {
+		if (call->threaded && join(call->thread, NULL)) {
+			at = &call->next;
+			continue;
+		}
+		count_call(r, call);
+		*at = call->next;
+		free(call);
+	}
+}
+
 /* Returns false if the kernel does not let the caller revoke this MR's grants. */
 static bool revoke_on_mr(struct revocation *r, uint32_t mrn)
 {
-	uint64_t user = r->user == RDMA_SHARE_ANY_USER ? 0 : POOL_TAG_USER;
-
-	for (unsigned int i = 0; i < 2 * r->trail.nr_tags; i++) {
-		uint64_t mapped = i % 2 ? POOL_TAG_MAPPED : 0;
-		int count = rdma_share_revoke_id(r->context, mrn,
-						 r->trail.tags[i / 2] | mapped | (r->user & user),
-						 POOL_TAG_OFFER | POOL_TAG_MAPPED | user);
-
-		/* What was allowed once is refused only if revoking has freed the MR. */
-		if (count < 0 && (errno == EPERM || errno == ENOENT))
-			return i || errno == ENOENT;
-		if (count >= 0) {
-			r->here.clients += count;
-			r->here.mapped += mapped ? count : 0;
-		} else {
-			r->error = errno;
-			pool_fail(errno, "cannot revoke a client of '%s': %s; try again",
-				  r->trail.name, rdma_share_strerror(errno));
-		}
+	/* No client is that user, so this only asks. */
+	if (rdma_share_revoke_id(r->sites->context, mrn, r->trail.tags[0] | POOL_TAG_USER,
+				 UINT64_MAX) < 0 && (errno == EPERM || errno == ENOENT))
+		return errno == ENOENT;
+	end_calls(r, pthread_tryjoin_np);
+	for (unsigned int i = 0; i < r->trail.nr_tags; i++) {
+		start_call(r, mrn, r->trail.tags[i]);
+		start_call(r, mrn, r->trail.tags[i] | POOL_TAG_MAPPED);
 	}
 	return true;
 }
@@ -96,7 +175,7 @@ static void revoke_on_context(struct revocation *r, const char *device)
 {
 	uint64_t caps = 0;
 
-	if (rdma_share_query(r->context, &caps) || !(caps & RDMA_SHARE_CAP_REVOKE))
+	if (rdma_share_query(r->sites->context, &caps) || !(caps & RDMA_SHARE_CAP_REVOKE))
 		return;
 	for (size_t i = 0; i < r->trail.nr_suspects; i++) {
 		struct suspect *suspect = &r->trail.suspects[i];
@@ -113,19 +192,27 @@ static void revoke_on_context(struct revocation *r, const char *device)
 	}
 }
 
-static void revoke_on_device(struct revocation *r, struct ibv_device *device)
+static void revoke_on_devices(struct revocation *r)
 {
+	struct ibv_device **list = ibv_get_device_list(NULL);
 	char name[POOL_DEVICE_MAX];
 
-	r->context = pool_device_open(device);
-	if (!r->context)
-		return;
-	r->devices++;
-	r->here = (struct tally){};
-	revoke_on_context(r, pool_device_name(device, name));
-	ibv_close_device(r->context);
-	r->most.clients = MAX(r->most.clients, r->here.clients);
-	r->most.mapped = MAX(r->most.mapped, r->here.mapped);
+	r->devices = 0;
+	for (int i = 0; list && list[i]; i++) {
+		struct site *site = alloca(sizeof(*site));
+
+		*site = (struct site){ .next = r->sites, .context = pool_device_open(list[i]) };
+		if (!site->context)
+			continue;
+		r->sites = site;
+		r->devices++;
+		revoke_on_context(r, pool_device_name(list[i], name));
+	}
+	end_calls(r, pthread_join);
+	for (; r->sites; r->sites = r->sites->next)
+		ibv_close_device(r->sites->context);
+	if (list)
+		ibv_free_device_list(list);
 }
 
 static size_t count_all_devices(void)
@@ -183,16 +270,9 @@ static int explain_nobody(const struct trail *trail)
 
 static int revoke_in(struct revocation *r, const char *name, struct pool_dirs *dirs)
 {
-	struct ibv_device **devices;
-
 	if (trail_find(&r->trail, name, dirs))
 		return -1;
-	r->devices = 0;
-	devices = ibv_get_device_list(NULL);
-	for (int i = 0; devices && devices[i]; i++)
-		revoke_on_device(r, devices[i]);
-	if (devices)
-		ibv_free_device_list(devices);
+	revoke_on_devices(r);
 	errno = r->error;
 	if (r->error || check_devices(r))
 		return -1;

@@ -29,8 +29,12 @@ static void add_seeds(struct trail *trail, const uint32_t seeds[POOL_NR_SEEDS])
 
 static void add_suspect(struct trail *trail, const char *device, uint32_t mrn, uid_t user)
 {
-	struct suspect *all = reallocarray(trail->suspects, trail->nr_suspects + 1, sizeof(*all));
+	struct suspect *all = trail->suspects;
 
+	for (size_t i = 0; i < trail->nr_suspects; i++)
+		if (all[i].mrn == mrn && !strcmp(all[i].device, device))
+			return;
+	all = reallocarray(all, trail->nr_suspects + 1, sizeof(*all));
 	trail->failed |= !all;
 	if (!all)
 		return;

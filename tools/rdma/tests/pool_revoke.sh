@@ -267,10 +267,23 @@ while_another_program_registers_memory()
 	done
 }
 
+# One client has a mapping and one has none, on each of two devices and two MRs.
+no_key_waits_for_a_call_that_stalls()
+{
+	local server
+
+	serve ro -d "$dev,siw0" -s 64k --read-only --mode 666 && server=$pid &&
+		hold ro "${as_bob[@]}" && hold ro && rdma-share rekey ro &&
+		hold ro "${as_bob[@]}" && hold ro && stop TERM "$server" && pinned 64 || return
+	LD_PRELOAD=$build/tests/stall_revoke.so rdma-share revoke ro &
+	started+=($!)
+	eventually pinned 0 && ! gone "${started[-1]}"
+}
+
 for case in wherever_the_directory_is_mounted after_the_directory_is_renamed \
 	not_an_offer_of_the_same_name_elsewhere a_device_that_cannot_be_opened_is_no_success \
 	root_revokes_a_users_offer the_runtime_directory_may_have_gone \
-	not_in_the_users_other_directories \
+	not_in_the_users_other_directories no_key_waits_for_a_call_that_stalls \
 	a_stopped_offer_is_known_for_what_it_was a_refusal_is_no_success \
 	another_pod_succeeds_only_if_it_revokes while_another_program_registers_memory; do
 	scenario $case
