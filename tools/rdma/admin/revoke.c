@@ -30,6 +30,7 @@ struct tally {
 struct site {
 	struct site *next;
 	struct ibv_context *context;
+	char device[POOL_DEVICE_MAX];
 	struct tally tally;
 };
 
@@ -115,6 +116,13 @@ static void count_call(struct revocation *r, const struct call *call)
 		call_failed(r, -call->result);
 	if (call->result <= 0)
 		return;
+	for (size_t i = 0; i < r->trail.nr_suspects; i++) {
+		const struct suspect *suspect = &r->trail.suspects[i];
+
+		if (suspect->unplaced && suspect->mrn == call->mrn &&
+		    !strcmp(suspect->device, call->site->device))
+			r->trail.doubt = false;
+	}
 	tally->clients += call->result;
 	tally->mapped += call->tag & POOL_TAG_MAPPED ? call->result : 0;
 	r->most.clients = MAX(r->most.clients, tally->clients);
@@ -195,7 +203,6 @@ static void revoke_on_context(struct revocation *r, const char *device)
 static void revoke_on_devices(struct revocation *r)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
-	char name[POOL_DEVICE_MAX];
 
 	r->devices = 0;
 	for (int i = 0; list && list[i]; i++) {
@@ -206,7 +213,7 @@ static void revoke_on_devices(struct revocation *r)
 			continue;
 		r->sites = site;
 		r->devices++;
-		revoke_on_context(r, pool_device_name(list[i], name));
+		revoke_on_context(r, pool_device_name(list[i], site->device));
 	}
 	end_calls(r, pthread_join);
 	for (; r->sites; r->sites = r->sites->next)
@@ -251,10 +258,6 @@ static int explain_nobody(const struct trail *trail)
 		return pool_fail(ENOENT,
 				 "no offer is named '%s', and none of that name has clients left that you may revoke; see 'rdma-share list', and RDMA_SHARE_DIR",
 				 trail->name);
-	if (!restricted && trail->doubt)
-		return pool_fail(ENOENT,
-				 "no client of '%s' was found, but an earlier release served it, whose clients are known by its path; set RDMA_SHARE_DIR to the path that its server used",
-				 trail->name);
 	if (!restricted &&
 	    (trail->answered || trail->in_full || (offer->registrations && !trail->has_ledger)))
 		return pool_fail(EINVAL,
@@ -276,6 +279,10 @@ static int revoke_in(struct revocation *r, const char *name, struct pool_dirs *d
 	errno = r->error;
 	if (r->error || check_devices(r))
 		return -1;
+	if (r->trail.doubt && (r->trail.offer || r->most.clients))
+		return pool_fail(ESTALE,
+				 "a client of '%s' may be left from an earlier release, which knew its clients by its path; set RDMA_SHARE_DIR to the path that its server used",
+				 name);
 	return r->most.clients ? 0 : explain_nobody(&r->trail);
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "../pool/error.h"
+#include "../pool/fd.h"
 #include "../pool/ledger.h"
 #include "trail.h"
 
@@ -27,37 +28,70 @@ static void add_seeds(struct trail *trail, const uint32_t seeds[POOL_NR_SEEDS])
 		add_tag(trail, pool_offer_tag(seeds[i], trail->name));
 }
 
-static void add_suspect(struct trail *trail, const char *device, uint32_t mrn, uid_t user)
+static struct suspect *add_suspect(struct trail *trail, const char *device, uint32_t mrn,
+				   uid_t user)
 {
 	struct suspect *all = trail->suspects;
 
 	for (size_t i = 0; i < trail->nr_suspects; i++)
 		if (all[i].mrn == mrn && !strcmp(all[i].device, device))
-			return;
+			return &all[i];
 	all = reallocarray(all, trail->nr_suspects + 1, sizeof(*all));
 	trail->failed |= !all;
 	if (!all)
-		return;
+		return NULL;
 	trail->suspects = all;
 	all += trail->nr_suspects++;
 	*all = (struct suspect){ .mrn = mrn, .user = user };
 	snprintf(all->device, sizeof(all->device), "%s", device);
+	return all;
+}
+
+/* A label that version 1.1 made has the path that its tags are of. */
+struct label_search {
+	struct trail *trail;
+	const struct pool_ledger_file *file;
+	const struct pool_record *record;
+};
+
+static int try_label(const struct proc_fd *from, void *arg)
+{
+	const struct label_search *search = arg;
+	struct pool_label label;
+	uid_t author;
+	scoped_fd fd = pool_label_open(from, &label, &author);
+
+	if (fd < 0 || author != search->file->user || label.more.id != search->record->pool ||
+	    label.generation > search->file->data.unplaced_generation)
+		return 0;
+	add_tag(search->trail,
+		pool_offer_tag(pool_path_seed(label.dir_dev, label.dir, ""), search->trail->name));
+	return 1;
+}
+
+static int try_process(pid_t pid, void *search)
+{
+	return proc_each_fd(pid, try_label, search);
 }
 
 static void add_ledger(struct trail *trail, const struct pool_ledger_file *file)
 {
 	const struct pool_ledger_data *data = &file->data;
-	size_t before = trail->nr_suspects;
 	char device[POOL_DEVICE_MAX];
 
-	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
-		if (pool_record_lives(r, device))
-			add_suspect(trail, device, r->mrn, file->user);
-	/* Version 1.1 made its tags of a path, and did not say which. */
+	for (unsigned int i = 0; i < data->nr_records; i++) {
+		struct label_search search = { trail, file, &data->records[i] };
+		struct suspect *suspect = NULL;
+
+		if (pool_record_lives(search.record, device))
+			suspect = add_suspect(trail, device, search.record->mrn, file->user);
+		if (suspect && i < data->nr_unplaced && !proc_each_process(try_process, &search)) {
+			suspect->unplaced = true;
+			trail->doubt = true;
+		}
+	}
 	if (data->seeds[POOL_SEED_DIR])
 		add_seeds(trail, data->seeds);
-	else if (!trail->answered && trail->nr_suspects > before)
-		trail->doubt = true;
 }
 
 static void add_own_ledger(const struct pool_ledger_file *file, void *arg)

@@ -12,6 +12,7 @@ struct suspect {
 	char device[POOL_DEVICE_MAX];
 	uint32_t mrn;
 	uid_t user;
+	bool unplaced;	/* version 1.1 made its tags, of a path that is not known */
 	bool searched;	/* for the caller */
 };
 
@@ -27,7 +28,7 @@ struct suspect {
  * @barred: There are ledgers that the caller may not read
  * @tags: The POOL_TAG_OFFER bits that its grants may have
  * @nr_tags: How many
- * @doubt: They may have others
+ * @doubt: They may have others, unless these are found on an unplaced suspect
  * @suspects: As far as they are known
  * @nr_suspects: How many
  * @failed: To allocate

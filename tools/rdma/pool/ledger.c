@@ -53,8 +53,13 @@ static bool read_data(int fd, struct pool_ledger_data *data)
 	memset(data, 0, sizeof(*data));
 	if (read(boot_fd, boot, sizeof(boot)) > 0 &&
 	    pread(fd, data, sizeof(*data), 0) >= (ssize_t)offsetof(typeof(*data), seeds) &&
-	    !memcmp(boot, data->boot, sizeof(boot)) && data->nr_records <= POOL_LEDGER_RECORDS)
+	    !memcmp(boot, data->boot, sizeof(boot)) && data->nr_records <= POOL_LEDGER_RECORDS) {
+		if (data->version == 1) {
+			data->nr_unplaced = data->nr_records;
+			data->unplaced_generation = data->generation;
+		}
 		return true;
+	}
 	memset(data, 0, sizeof(*data));
 	memcpy(data->boot, boot, sizeof(boot));
 	return false;
@@ -157,11 +162,14 @@ static bool outlives_device(const struct pool_ledger_data *data, const struct po
 static void prune(struct pool_ledger_data *data)
 {
 	char device[POOL_DEVICE_MAX];
+	const struct pool_record *placed = data->records + data->nr_unplaced;
 	unsigned int kept = 0;
 
 	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
 		if (pool_record_lives(r, device) || outlives_device(data, r))
 			data->records[kept++] = *r;
+		else if (r < placed)
+			data->nr_unplaced--;
 	data->nr_records = kept;
 }
 

@@ -51,7 +51,10 @@ struct pool_ledger_data {
 	struct pool_record records[POOL_LEDGER_RECORDS];
 	/* These are 0 in a ledger of version 1. */
 	uint32_t seeds[POOL_NR_SEEDS];	/* of the directory, as the records' first server saw it */
-	uint64_t restricted;		/* the last server's offer was */
+	uint32_t restricted;		/* the last server's offer was */
+	/* So many of the first records are version 1.1's, whose tags are of an unknown path. */
+	uint32_t nr_unplaced;
+	uint64_t unplaced_generation;	/* of its last label */
 };
 
 struct pool_ledger {

@@ -96,13 +96,12 @@ static uid_t path_within(const struct place *place, char *path, size_t size)
 }
 
 /* The file system tells apart containers that have the same paths. */
-static uint32_t seed_of(const struct place *place, const char *path, const char *rest)
+uint32_t pool_path_seed(uint64_t dev, const char *path, const char *rest)
 {
-	char dev[24];
+	char text[24];
 
-	snprintf(dev, sizeof(dev), "%ju:",
-		 (uintmax_t)makedev(place->st.stx_dev_major, place->st.stx_dev_minor));
-	return hash(hash(hash(hash(FNV_BASIS, dev), path), rest), "/");
+	snprintf(text, sizeof(text), "%ju:", (uintmax_t)dev);
+	return hash(hash(hash(hash(FNV_BASIS, text), path), rest), "/");
 }
 
 /* A runtime directory is on a file system that goes when its user logs out. */
@@ -130,15 +129,17 @@ void pool_dir_seeds(const char *dir, uint32_t seeds[POOL_NR_SEEDS])
 {
 	char within[3 * PATH_MAX];
 	struct place place;
+	uint64_t dev;
 	uid_t user;
 
 	find_place(&place, dir);
+	dev = makedev(place.st.stx_dev_major, place.st.stx_dev_minor);
 	user = path_within(&place, within, sizeof(within));
 	if (strcmp(within, "/rdma-share"))
 		user = runtime_user(within) ?: *place.gone ? runtime_user(dir) : 0;
 
-	seeds[POOL_SEED_DIR] = user ? pool_user_seed(user) : seed_of(&place, within, "");
-	seeds[POOL_SEED_PATH] = seed_of(&place, place.real[1] ? place.real : "", place.gone);
+	seeds[POOL_SEED_DIR] = user ? pool_user_seed(user) : pool_path_seed(dev, within, "");
+	seeds[POOL_SEED_PATH] = pool_path_seed(dev, place.real[1] ? place.real : "", place.gone);
 }
 
 uint64_t pool_offer_tag(uint32_t seed, const char *name)

@@ -17,6 +17,8 @@
 enum { POOL_SEED_DIR, POOL_SEED_PATH, POOL_NR_SEEDS };
 
 void pool_dir_seeds(const char *dir, uint32_t seeds[POOL_NR_SEEDS]);
+/* That of @path and then @rest, on the file system @dev */
+uint32_t pool_path_seed(uint64_t dev, const char *path, const char *rest);
 /* The seed of the pools in @user's runtime directory */
 uint32_t pool_user_seed(uid_t user);
 /* The POOL_TAG_OFFER bits, which are never 0 */

@@ -240,6 +240,9 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 				(uint64_t)getpagesize();
 	pool_move_fd(&offer->fds[POOL_FD_FILE], &old->file);
 	registrar->flags = RDMA_SHARE_POOL_RECLAIMED;
+	/* The label has shown that version 1.1's server had this path. */
+	if (data->version == 1)
+		registrar->ledger.data.nr_unplaced = 0;
 	/* There may have been a rekey since. */
 	if (old->label.generation < registrar->label.generation)
 		offer->more.epoch = registrar->label.generation;

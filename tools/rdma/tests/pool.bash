@@ -91,10 +91,10 @@ keep()
 # mounted DIRECTORY COMMAND...: run it with the pools' directory mounted there, as in a container.
 mounted()
 {
-	mkdir -p "$1" || return
-	# shellcheck disable=SC2016
-	unshare --mount sh -c 'mount --bind "$RDMA_SHARE_DIR" "$0" && RDMA_SHARE_DIR=$0 exec "$@"' "$@"
+	mkdir -p "$1" && "${mount_at[@]}" "$@"
 }
+# shellcheck disable=SC2016
+mount_at=(unshare --mount sh -c 'mount --bind "$RDMA_SHARE_DIR" "$0" && RDMA_SHARE_DIR=$0 exec "$@"')
 
 # tenant OFFER [PREFIX...]: a holder of Bob's, which makes $tmp/told when it is revoked.
 tenant()

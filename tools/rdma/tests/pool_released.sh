@@ -83,6 +83,31 @@ version_1_1s_grants_are_revoked_after_an_upgrade()
 		evicts mounted "$tmp/there" rdma-share revoke part
 }
 
+start_there() { mkdir "$tmp/there" && start "${mount_at[@]}" "$tmp/there" "$@"; }
+
+# Only the tenant keeps the old pool, so nothing tells the old path.
+version_1_1s_grants_are_not_forgotten_by_a_successor_elsewhere()
+{
+	local server slice=(a "${small[@]}" --slice 0:4k --mode 666)
+
+	start "${v11[@]}" rdma-share serve "${slice[@]}" && server=$pid && tenant a &&
+		stop TERM "$server" && start_there rdma-share serve "${slice[@]}" --reclaim never &&
+		fails_with "may be left from an earlier release" mounted "$tmp/there" rdma-share revoke a &&
+		evicts rdma-share revoke a && mounted "$tmp/there" rdma-share revoke a
+}
+
+version_1_1s_label_tells_the_old_path()
+{
+	local relay=(part --from whole --slice 0:4k --mode 666)
+
+	start "${v11[@]}" rdma-share serve whole "${small[@]}" &&
+		start "${v11[@]}" rdma-share serve "${relay[@]}" && tenant part &&
+		stop TERM "${started[-3]}" && start_there rdma-share serve "${relay[@]}" &&
+		evicts mounted "$tmp/there" rdma-share revoke part
+}
+
+scenario version_1_1s_grants_are_not_forgotten_by_a_successor_elsewhere
+scenario version_1_1s_label_tells_the_old_path
 scenario version_1_1s_pool_is_taken_whole
 scenario version_1_1s_ledger_tells_of_other_users
 scenario version_1_1s_grants_are_revoked
