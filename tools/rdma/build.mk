@@ -95,9 +95,9 @@ $(SHIM): $(SHIM_OBJS) $(S)/shim/shim.map
 	$(call show,LD)
 	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) $(SHIM_OBJS)
 
-$(REOPEN): $(call objects,reopen)
+$(REOPEN): $(call objects,reopen) obj/run/environment.o $(OFFER_OBJS) $(S)/reopen/reopen.map
 	$(call show,LD)
-	$(Q)$(LINK) -shared $^
+	$(Q)$(LINK) -shared -Wl,--version-script,$(filter %.map,$^) $(filter %.o,$^)
 
 # A test that needs more objects names them as prerequisites.
 tests/%: obj/tests/%.o $(LIB)

@@ -2,8 +2,8 @@
 /*
  * Opening /proc/self/fd/N checks the file's permissions afresh, so RDMA_SHARE_FILE
  * would not open for a user who has the pool only from its server. For such a
- * user, "rdma-share run" preloads this too. It answers with a copy of the fd, which
- * gives nothing that the process did not have.
+ * user, "rdma-share run" preloads this too. It asks the server for another fd, which
+ * has an offset of its own, or failing that copies the one that the process has.
  */
 
 /* With these, the headers would rename the functions defined here. */
@@ -14,9 +14,14 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "../pool/fd.h"
+#include "../pool/offer.h"
+#include "../run/environment.h"
 #include "fortify.h"
+
+#define SERVER_TIMEOUT_MS	5000
 
 /* Looked up once, because dlsym() clears the program's dlerror(). */
 #define NEXT(fn) ({						\
@@ -27,16 +32,53 @@
 	(typeof(fn) *)next;					\
 })
 
+static bool is_alike(int fd, int other)
+{
+	struct stat a, b;
+
+	return !fstat(fd, &a) && !fstat(other, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino && !((fcntl(fd, F_GETFL) ^ fcntl(other, F_GETFL)) & O_ACCMODE);
+}
+
+/* Returns an fd like @fd, or -1. */
+static int ask_server(int fd)
+{
+	struct pool_offer offer;
+	struct run_env env;
+	struct stat st;
+	int file = -1;
+
+	if (fstat(fd, &st))
+		return -1;
+	run_env_get(&env);
+	for (const struct run_pool *p = env.pools; file < 0 && p < env.pools + env.nr_pools; p++) {
+		if (p->file_dev != st.st_dev || p->file_ino != st.st_ino ||
+		    (p > env.pools && !strcmp(p->name, p[-1].name)) ||
+		    pool_offer_fetch(p->name, SERVER_TIMEOUT_MS, &offer))
+			continue;
+		if (is_alike(fd, offer.fds[POOL_FD_FILE]))
+			pool_move_fd(&file, &offer.fds[POOL_FD_FILE]);
+		pool_offer_close(&offer);
+	}
+	return file;
+}
+
 static int or_copy(int result, const char *path, int flags)
 {
 	int fd, mode, end = 0;
+	scoped_fd own = -1;
 
 	if (result >= 0 || errno != EACCES || (flags & O_TRUNC) ||
 	    sscanf(path, "/proc/self/fd/%d%n", &fd, &end) != 1 || path[end])
 		return result;
 
 	mode = fcntl(fd, F_GETFL) & O_ACCMODE;
-	if ((mode != O_RDWR && mode != (flags & O_ACCMODE)) || lseek(fd, 0, SEEK_SET)) {
+	errno = EACCES;
+	if (mode != O_RDWR && mode != (flags & O_ACCMODE))
+		return -1;
+	own = ask_server(fd);
+	fd = own < 0 ? fd : own;
+	if (lseek(fd, 0, SEEK_SET)) {
 		errno = EACCES;
 		return -1;
 	}

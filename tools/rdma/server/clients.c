@@ -131,12 +131,32 @@ static enum pool_mark mark_for(const struct pool_clients *clients, uid_t uid)
 	return uid ? POOL_MARK_OTHER : POOL_MARK_ROOT;
 }
 
+/*
+ * Another user may be unable to open the file, and so gets an offset of its own from here.
+ * If that is not allowed here either, there is only the offer's fd to give.
+ */
+static int own_file(const struct pool_clients *clients, int *file, int *own, uid_t uid)
+{
+	const struct pool_msg *msg = &clients->offer->msg;
+
+	if (*file < 0 || !uid || uid == clients->uid)
+		return 0;
+	*own = pool_reopen(*file, pool_open_mode(msg));
+	if (*own < 0)
+		return errno == EACCES ? 0 : -1;
+	if ((msg->flags & POOL_MSG_GRANTED) && !(msg->flags & POOL_MSG_NAMED))
+		pool_mark_mapped(*own);
+	*file = *own;
+	return 0;
+}
+
 static int send_offer(struct pool_clients *clients, struct pool_client *client)
 {
 	const struct pool_offer *offer = clients->offer;
 	unsigned int wanted = offer->msg.flags & POOL_MSG_GRANTED ? offer->more.nr_regs : 0, made;
 	socklen_t len = sizeof(client->cred);
 	int fds[POOL_NR_FDS], ret;
+	scoped_fd own = -1;
 
 	if (getsockopt(client->sock, SOL_SOCKET, SO_PEERCRED, &client->cred, &len) ||
 	    !admit(clients, &client->cred))
@@ -144,6 +164,8 @@ static int send_offer(struct pool_clients *clients, struct pool_client *client)
 	memcpy(fds, offer->fds, sizeof(fds));
 	if (!pool_writable(&offer->msg) && could_write(fds[POOL_FD_FILE], client->cred.uid))
 		fds[POOL_FD_FILE] = -1;
+	if (own_file(clients, &fds[POOL_FD_FILE], &own, client->cred.uid))
+		return -1;
 	if (clients->marks)
 		fds[POOL_FD_MARK] = clients->marks[mark_for(clients, client->cred.uid)];
 

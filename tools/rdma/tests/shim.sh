@@ -122,6 +122,18 @@ file_opens_for_all_who_may_join()
 		fails_with "Permission denied" member reading 'true 1<>"$RDMA_SHARE_FILE"'
 }
 
+each_open_has_its_own_offset()
+{
+	local name
+
+	member for-group 'printf "one\ntwo\n" 1<>"$RDMA_SHARE_FILE"' || return
+	for name in for-group reading; do
+		same "one one two two" "$(member $name 'exec 3<"$RDMA_SHARE_FILE" && read -r a <&3 &&
+			exec 4<"$RDMA_SHARE_FILE" && read -r b <&4 && read -r c <&3 && read -r d <&4 &&
+			echo $a $b $c $d')" || return
+	done
+}
+
 serve a-1 --device "$dev" --size $size
 serve b --device "$dev" --size $size
 check "two pools, in one run or nested" shares_two_pools
@@ -130,6 +142,7 @@ check "a misspelt second pool" exits_with 1 "no pool named 'bb'" rdma-share run 
 check "RDMA_SHARE_FILE opens with no fds and no server" file_opens_with_no_fds_and_no_server
 check "RDMA_SHARE_FILE opens though its number is taken" file_opens_though_its_number_is_taken
 check "RDMA_SHARE_FILE opens for all who may join, with their rights" file_opens_for_all_who_may_join
+check "each open of it has an offset of its own" each_open_has_its_own_offset
 
 punched_by_another()
 {
