@@ -217,6 +217,10 @@ int rdma_share_move(struct rdma_share_pool *pub, const struct rdma_share_join_at
 		*old = NULL;
 	if (pool_check_join_attr(attr))
 		return -1;
+	if (pool->pid != getpid())
+		return pool_fail(EPERM,
+				 "only the process that joined '%s' can move; leave, and join it again",
+				 pool->name);
 	if (pool->event_fd >= 0)
 		watch_offer(pool, EPOLL_CTL_DEL);
 	ret = move(pool, attr, old);

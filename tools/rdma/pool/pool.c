@@ -18,6 +18,7 @@ static struct pool *pool_alloc(const char *name, const struct rdma_share_join_at
 	memset(pool->offer.fds, -1, sizeof(pool->offer.fds));
 	pool->event_fd = -1;
 	pool->timer_fd = -1;
+	pool->pid = getpid();
 	pool->join_flags = attr->flags;
 	strcpy(pool->name, name);
 	return pool;
@@ -36,11 +37,19 @@ static void pool_free(struct pool *pool)
 
 int rdma_share_leave(struct rdma_share_pool *pub)
 {
-	int err = pool_detach(to_pool(pub));
+	struct pool *pool = to_pool(pub);
+	int err = 0;
 
+	if (pool->pid == getpid()) {
+		err = pool_detach(pool);
+	} else if (pool->own_context && pub->context) {
+		/* ibv_close_device() may destroy objects of the provider's. */
+		close(pub->context->cmd_fd);
+		close(pub->context->async_fd);
+	}
 	if (err)
 		return pool_fail(err, "cannot leave the pool: %m; destroy what is in its PD first");
-	pool_free(to_pool(pub));
+	pool_free(pool);
 	return 0;
 }
 

@@ -30,6 +30,7 @@ enum pool_wake {
  * @name: The offer's
  * @dir: Where that was found
  * @served: The current offer of the server that this hold belongs to, or NULL
+ * @pid: The process that made it. A child has its handles too, and must not destroy them.
  * @join_flags: RDMA_SHARE_JOIN_*
  * @own_context: The library opened the context
  * @own_pd: The library made the PD handle
@@ -47,6 +48,7 @@ struct pool {
 	char name[POOL_NAME_MAX + 1];
 	char *dir;
 	const struct pool_offer *served;
+	pid_t pid;
 	uint32_t join_flags;
 	bool own_context;
 	bool own_pd;

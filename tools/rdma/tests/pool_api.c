@@ -57,6 +57,25 @@ static void joining_pins_and_touches_nothing(void)
 	CHECK(count_fds(getpid()) == fds);
 }
 
+static void child_leaves_its_parents_keys_alone(void)
+{
+	struct rdma_share_pool *pool;
+	int fds, status;
+
+	/* libmlx5 has an fd for its log, which a child keeps. */
+	start_server("family", ATTR(.device = "siw0"), 0);
+	fds = count_fds(getpid());
+	pool = join("family");
+	if (!fork()) {
+		CHECK(rdma_share_move(pool, NULL, NULL) < 0 && errno == EPERM);
+		CHECK(!rdma_share_leave(pool) && count_fds(getpid()) == fds);
+		_exit(0);
+	}
+	CHECK(wait(&status) > 0 && !status);
+	CHECK(!remote(pool, IBV_WR_RDMA_READ, pool->iova, GREETING));
+	CHECK(!rdma_share_leave(pool));
+}
+
 static void joins_on_the_callers_context(void)
 {
 	struct ibv_context *context = open_device(FIRST_DEVICE), *other = open_device("siw0");
@@ -261,6 +280,7 @@ int main(void)
 		TAP_CASE(worker_outlives_server_on_the_first_device),
 		TAP_CASE(worker_outlives_server_on_siw),
 		TAP_CASE(joining_pins_and_touches_nothing),
+		TAP_CASE(child_leaves_its_parents_keys_alone),
 		TAP_CASE(joins_on_the_callers_context),
 		TAP_CASE(joins_in_the_callers_pd),
 		TAP_CASE(read_only_client_cannot_write),
