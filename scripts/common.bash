@@ -48,6 +48,18 @@ step()
 		{ grep -Ei -m10 'error|^E:|\*\*\*' "$log" || tail "$log"; } >&2
 		die "$title: failed, see $log"
 	fi
+	((SECONDS - start < 3)) || say "  took $((SECONDS - start)) s"
+}
+
+# mirror_of SUITE: where this machine gets that Debian release from
+mirror_of()
+{
+	local label=Debian
+
+	[[ $1 != *-security ]] || label=Debian-Security
+	# shellcheck disable=SC2016 # apt expands it
+	apt-get indextargets --format '$(REPO_URI)' "Label: $label" | sed -n 1p | grep . ||
+		die "apt knows no $label mirror: run apt-get update, or for a kernel set KSRC"
 }
 
 # apt_in DIR deb|deb-src SUITE ARG...: run apt-get in DIR, on that Debian release alone.
@@ -56,9 +68,7 @@ apt_in()
 	local mirror apt=(apt-get -o Dir::Etc::SourceList="$1/sources.list"
 		-o Dir::Etc::SourceParts=- -o Dir::State::Lists="$1/lists" -o Dir::Cache="$1")
 
-	# shellcheck disable=SC2016 # apt expands it
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-	[[ $mirror ]] || die "apt knows no Debian mirror: run apt-get update, or for a kernel set KSRC"
+	mirror=$(mirror_of "$3") || return
 	mkdir -p "$1/lists/partial"
 	echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
 		"$mirror $3 main" >"$1/sources.list"
@@ -68,6 +78,24 @@ apt_in()
 # The supported kernels, newest first, and the series, in the order they apply
 bases() { cut -f1 "$root/patches/bases"; }
 all_series() { (cd "$root/patches" && printf '%s\n' [1-9]-*) | cut -d- -f2-; }
+
+# The kernel that BASE=debian boots, and the Debian release that has it
+debian_base=6.12 debian_suite=bookworm-security
+
+# choose_base binary|tree: for what boots guests. Unless KSRC, BASE or KERNEL asks for
+# a tree, they get Debian's binary or the newest base's tree.
+choose_base()
+{
+	[[ ${KERNEL:-} =~ ^(debug|release|stock|)$ ]] || die "KERNEL=$KERNEL is not one of debug, release and stock"
+	if [[ ${KSRC:-}${BASE:-} ]]; then
+		return
+	elif [[ $1 == tree || ${KERNEL:-} == @(debug|release) ]]; then
+		BASE=$(bases | sed -n 1p)
+	else
+		BASE=debian
+	fi
+	export BASE
+}
 
 # Print the base of the kernel tree $1, if it is a supported one.
 base_of()
@@ -87,13 +115,27 @@ is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h ]]; }
 # Whether this machine's QEMU can host the mlx5 model. If not, this says so.
 has_model() { "$scripts/model" >/dev/null || { (($? == 77)) || exit 1; return 1; }; }
 
-# kbuild SOURCE OBJECTS ARG...
-kbuild()
+# cached COMMAND...: with ccache for its compiler
+cached()
 {
 	PATH=/usr/lib/ccache:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$cache \
 	CCACHE_DEPEND=1 CCACHE_NOHASHDIR=1 \
-	CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime,time_macros \
-		make -C "$1" O="$2" -j"$(nproc)" "${@:3}"
+	CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime,time_macros "$@"
+}
+
+# kbuild SOURCE OBJECTS ARG...
+kbuild() { cached make -C "$1" O="$2" -j"$(nproc)" "${@:3}"; }
+
+# kernel_key STACK FILE...: a digest of what goes into a kernel
+kernel_key()
+{
+	{
+		gcc --version
+		cat "${@:2}"
+		cd "$1"
+		find . \( -name .git -o -name tools -o -name Documentation \) -prune -o \
+			-type f -exec sha256sum {} + | sort
+	} | digest
 }
 
 # configure SOURCE OBJECTS FRAGMENT...: allnoconfig but for the fragments.

@@ -24,6 +24,8 @@ leaks()
 
 check "the modules unload" unload
 check "no page is still pinned" same 0 "$(/mnt/build/rdma/tests/pins)"
-check "kmemleak finds nothing" same "" "$(leaks)"
-check "lockdep is still on" grep -q 'debug_locks: *1' /proc/lockdep_stats
+if [[ $KERNEL == debug ]]; then
+	check "kmemleak finds nothing" same "" "$(leaks)"
+	check "lockdep is still on" grep -q 'debug_locks: *1' /proc/lockdep_stats
+fi
 finish

@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# make modules and its gates. Those that need a build get a series of one small patch.
+root=$(realpath "$(dirname "$0")/../..")
+# shellcheck source=../../tools/rdma/tests/tap.bash
+. "$root/tools/rdma/tests/tap.bash"
+
+tmp=$(mktemp -d)
+trap 'rm -rf "$tmp"' EXIT
+unset SERIES WITHOUT KSRC OUT
+work=$(BASE=debian "$root/scripts/fetch")
+headers=$(echo "$work"/binary/usr/src/linux-headers-*-amd64)
+checkout="$tmp/check out" source="$tmp/the source" out="$tmp/the modules"
+core=drivers/infiniband/core
+mkdir "$checkout"
+cp -r "$root"/{Makefile,scripts,patches,drivers,include,Documentation,tools} "$checkout"
+
+fresh_source()
+{
+	rm -rf "$source" && (cd "$work/pristine" && rsync -rR Makefile Documentation/infiniband \
+		drivers/infiniband include/{,uapi/}rdma kernel/cgroup tools/testing/selftests/Makefile "$source")
+}
+
+modules() { make -s -C "$checkout" modules KSRC="$source" KDIR="$headers" OUT="$out" "$@"; }
+
+# refused REGEX ARG...: make fails with that one line, and leaves no module.
+refused()
+{
+	local output
+
+	! output=$(modules "${@:2}" 2>&1) && output=$(grep -vE '^(make|Building|  )' <<<"$output") &&
+		matches "^error: [^"$'\n'"]*$1[^"$'\n'"]*$" "$output" && ! compgen -G "$out/*.ko"
+}
+
+# source_refused REGEX FILE SED-COMMAND
+source_refused() { fresh_source && sed -i "$3" "$source/$2" && refused "$1"; }
+
+built_in_core()
+{
+	mkdir -p "$tmp/built-in/include"/{config,generated} && (cd "$headers" &&
+		cp --parents Makefile Module.symvers include/{config/auto.conf,generated/utsrelease.h} "$tmp/built-in") &&
+		sed -i 's/^CONFIG_INFINIBAND=m/CONFIG_INFINIBAND=y/' "$tmp/built-in/include/config/auto.conf" &&
+		refused "core as modules; .*make apply" KDIR="$tmp/built-in"
+}
+
+# one_patch FILE SED-COMMAND...: the series is now that, and a new file for iw_cm.
+one_patch()
+{
+	local patch=$checkout/patches/1-only/01-only.patch
+
+	fresh_source && rm -r "$checkout"/patches/[1-9]-* && mkdir "${patch%/*}" &&
+		echo '/* new */' >"$checkout/$core/iw_new.h" &&
+		printf 'A patch\n---\nFile: %s\n' $core/iw_new.h >"$patch" || return
+	while (($#)); do
+		echo "diff --git a/$1 b/$1"
+		sed "$2" "$source/$1" | diff -u --label "a/$1" --label "b/$1" "$source/$1" -
+		shift 2
+	done >>"$patch"
+}
+
+builds_what_is_patched()
+{
+	one_patch $core/iwcm.c '/^MODULE_LICENSE/a MODULE_INFO(patched, "yes");' && modules &&
+		same "$out/iw_cm.ko" "$(echo "$out"/*.ko)" &&
+		same yes "$(/sbin/modinfo -F patched "$out/iw_cm.ko")" &&
+		! grep -r MODULE_INFO.patched "$source"
+}
+
+changed_crc()
+{
+	one_patch $core/iwcm.c '/^MODULE_LICENSE/a /* patched */' include/rdma/iw_cm.h '/^struct iw_cm_id {/a int more;' &&
+		refused "change the CRC of iw_"
+}
+
+check "no headers" refused "has no Makefile; give the headers" KDIR="$tmp"
+check "no source" refused "is not a Linux source tree" KSRC="$tmp"
+check "a kernel with its core built in" built_in_core
+check "a kernel that no base covers" source_refused "is Linux 6.1; the series supports" Makefile 's/^PATCHLEVEL = .*/PATCHLEVEL = 1/'
+check "another point release's source" source_refused "the source is Linux 6.12.1, .*; get the source" Makefile 's/^SUBLEVEL = .*/SUBLEVEL = 1/'
+check "source with other headers" source_refused "include/rdma differs" include/rdma/ib_verbs.h '/^struct ib_pd {/a int more;'
+check "source that the patches do not fit" source_refused "does not fit .*; use a kernel" drivers/infiniband/sw/siw/siw_verbs.c 's/^\t/  /'
+check "it builds the modules that have a patched file, and no others" builds_what_is_patched
+check "a changed CRC, after which the earlier modules have gone" changed_crc
+finish
