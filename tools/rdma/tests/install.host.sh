@@ -19,7 +19,7 @@ make_clone()
 	local git=(git --git-dir "$work/origin" --work-tree "$root" -C "$root")
 
 	git init -q --bare "$work/origin" &&
-		"${git[@]}" add Makefile include tools/rdma &&
+		"${git[@]}" add . &&
 		"${git[@]}" -c user.name=test -c user.email=test@localhost commit -qm test &&
 		git clone -q "file://$work/origin" "$clone"
 }
@@ -58,14 +58,22 @@ packages()
 {
 	local deb=$work/package.deb tree=$work/deb
 
-	in_clone deb && mv "$clone"/tools/rdma/build/rdma-share_*.deb "$deb" &&
-		dpkg-deb -R "$deb" "$tree" &&
+	in_clone deb && mv "$clone"/rdma-share_*.deb "$deb" &&
+		mv "$clone"/rdma-share-dkms_*.deb "$work/dkms.deb" && dpkg-deb -R "$deb" "$tree" &&
 		same "$(listing "$prefix")" "$(listing "$tree/usr" | grep -vE '/(copyright|changelog|lintian/.*)$')" &&
 		same "" "$(find "$tree" -xtype l)" &&
 		same root/root "$(dpkg-deb -c "$deb" | awk '{ print $2 }' | sort -u)" &&
 		matches "ibverbs-providers.*libibverbs1" "$(dpkg-deb -f "$deb" Depends)" &&
 		(cd "$tree" && md5sum --quiet -c DEBIAN/md5sums) &&
 		"$tree/usr/bin/rdma-share" --help
+}
+
+dkms_package_is_whole()
+{
+	local source
+
+	source=$(KSRC='' "$root/scripts/fetch")/pristine && dpkg-deb -x "$work/dkms.deb" "$work/dkms" &&
+		env RDMA_SHARE_CACHE="$work/cache" "$work"/dkms/usr/src/rdma-share-*/scripts/stack "$source" "$work/stack"
 }
 
 # deb_with_symbols SED-COMMAND VARIABLE...: make deb, with that done to the symbols file.
@@ -88,7 +96,7 @@ names_its_maintainer()
 {
 	deb_with_symbols '' DEBFULLNAME='R&D / ops' DEBEMAIL=ops@example.org &&
 		same 'R&D / ops <ops@example.org>' \
-			"$(dpkg-deb -f "$clone"/tools/rdma/build/rdma-share_*.deb Maintainer)"
+			"$(dpkg-deb -f "$clone"/rdma-share_*.deb Maintainer)"
 }
 
 forgets_the_clone()
@@ -154,7 +162,8 @@ check "DESTDIR stages the same files" stages
 check "a relative prefix is refused" refuses_prefix relative
 check "a prefix that cannot be preloaded from is refused" refuses_prefix /a:b
 check "make deb packages the same files" packages
-check "lintian finds no error in the package" lintian --allow-root --fail-on error "$work/package.deb"
+check "lintian finds no error in the packages" lintian --allow-root --fail-on error "$work"/{package,dkms}.deb
+check "the modules' package holds all that the patches need" dkms_package_is_whole
 check "make deb fails if the library has lost a symbol" \
 	abi_change_fails "\$a\\ rdma_share_lost@RDMA_SHARE_1.0 1.0.0" "MISSING.* rdma_share_lost@"
 check "make deb fails if a symbol is not in the symbols file" \
@@ -175,6 +184,6 @@ for compiler in "cc -xc -std=c11" "c++ -xc++ -std=c++11"; do
 	check "pool.h with $compiler" header_links pool.h "rdma_share_last_error()" "${words[@]}"
 done
 check "the examples build with pkg-config" builds_examples
-relay guest env OUT="$work" KERNEL=release CPUS=1 "$root/scripts/guest" \
+relay guest env OUT="$work" CPUS=1 "$root/scripts/guest" \
 	bash /mnt/src/tools/rdma/tests/installed.bash "$work" "$prefix"
 finish
