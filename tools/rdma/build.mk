@@ -29,7 +29,7 @@ objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
 LIB_OBJS := $(call objects,verbs pool server admin)
 CMD_OBJS := $(call objects,cmd run)
 # The shim must not bring a libibverbs into a program that has its own.
-OFFER_OBJS := $(addprefix obj/pool/,error.o name.o offer.o)
+OFFER_OBJS := $(addprefix obj/pool/,error.o name.o offer.o) obj/verbs/modules.o
 SHIM_OBJS := $(call objects,shim run) $(OFFER_OBJS)
 TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
@@ -130,7 +130,7 @@ $(MLX5_TESTS): $(call objects,tests/mlx5) obj/tests/pool/fixture.o $(MODEL_CLIEN
 $(MLX5_TESTS): private TEST_LIBS += -lmlx5 -lmnl -rdynamic
 
 clean:
-	$(RM) -r bin lib obj tests uapi rdma-share_*.deb
+	$(RM) -r bin lib obj tests uapi
 
 -include $(MODEL)/guest/build.mk
 include $(S)/tests/pool/build.mk

@@ -4,6 +4,7 @@
 
 #include "environment.h"
 #include "tally.h"
+#include "verbs/modules.h"
 
 const char *outcome_text(enum outcome outcome)
 {
@@ -22,15 +23,16 @@ const char *outcome_text(enum outcome outcome)
 		[OTHER_DEVICE] = "the pool belongs to another RDMA device",
 		[POOL_NOT_REGISTERED] = "the pool has no registration to share",
 		[PAGES_DISCARDED] = "pages of the pool were discarded; see 'rdma-share rekey'",
-		[NO_MAPPED_VIEWS] = "the kernel has no mapped views; boot one with the current rdma-share patches",
-		[NO_DRIVER] = "the device's driver cannot share; use mlx5, rxe or siw",
+		[NO_DRIVER] = "the device's driver has not opted in to sharing; use mlx5, rxe or siw",
 		[NO_PROC] = "/proc/thread-self/maps cannot be read",
 		[NO_KEEPER] = "the run's keeper cannot be reached, or the wait for another process timed out",
 		[CANNOT_PIN] = "it cannot be pinned for the whole run; see 'ulimit -l'",
 		[KERNEL_REFUSED] = "the kernel refused a view",
 	};
 
-	return texts[outcome];
+	if (outcome == NO_MAPPED_VIEWS)
+		return why_kernel_cannot_share();
+	return outcome == NO_DRIVER ? why_driver_cannot_share(texts[outcome]) : texts[outcome];
 }
 
 static void print_line(const char *verb, struct tally_line *line, const char *why)

@@ -5,6 +5,7 @@
 #include "../pool/device.h"
 #include "../pool/error.h"
 #include "../pool/fd.h"
+#include "../verbs/modules.h"
 #include "devices.h"
 
 static struct pool_adapter *named(struct pool_source *source, const char *name)
@@ -49,6 +50,7 @@ static bool cannot_share(int err)
 
 static int alloc_pd(struct pool_source *source, struct pool_adapter *adapter)
 {
+	const char *not_opted_in = "it has not opted in; use an mlx5, rxe or siw device";
 	const char *device = adapter->reg.device;
 
 	adapter->pd = rdma_share_alloc_pd(adapter->context);
@@ -61,11 +63,11 @@ static int alloc_pd(struct pool_source *source, struct pool_adapter *adapter)
 		return 0;
 	if (errno == EOPNOTSUPP)
 		return pool_blame("fallback", errno,
-				  "the driver of %s cannot share memory regions; use an mlx5, rxe or siw device, or the fallback",
-				  device);
+				  "the driver of %s cannot share memory regions: %s, or use the fallback",
+				  device, why_driver_cannot_share(not_opted_in));
 	return pool_blame("fallback", errno,
-			  "this kernel cannot share memory regions on %s; boot one with the rdma-share patches and CONFIG_INFINIBAND_USER_SHARE=y, or use the fallback",
-			  device);
+			  "this kernel cannot share memory regions on %s: %s, or use the fallback",
+			  device, why_kernel_cannot_share());
 }
 
 /* The adapter that is waiting for @device, under the name that it was given or last had */

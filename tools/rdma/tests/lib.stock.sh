@@ -19,7 +19,7 @@ says_once_why_it_passes_on()
 	local output
 
 	output=$(rdma-share run --auto -- rdma-share-engine rxe0 3 1 2>&1) &&
-		matches $'^rdma-share: warning: [^\n]*no mapped views[^\n]*\n768 [0-9]+ 0$' "$output"
+		matches $'^rdma-share: warning: [^\n]*stock RDMA modules[^\n]*\n768 [0-9]+ 0$' "$output"
 }
 
 check "run --auto says once why it passes registrations on" says_once_why_it_passes_on

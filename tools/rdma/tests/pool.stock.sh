@@ -26,7 +26,7 @@ the_fallback_is_only_on_request()
 			setpriv --bounding-set -ipc_lock example_worker a
 }
 
-check "an unpatched kernel" refused "this kernel cannot share.*CONFIG_INFINIBAND_USER_SHARE" \
+check "an unpatched kernel" refused "this kernel cannot share.*stock RDMA modules.*CONFIG_INFINIBAND_USER_SHARE" \
 	rdma-share serve a -d rxe0 -s 1M
 scenario the_same_examples_fall_back_and_say_so
 scenario the_fallback_is_only_on_request

@@ -153,7 +153,7 @@ for case in a_pool_is_pinned_once_and_leaves_nothing owner_group_and_mode_decide
 	scenario $case
 done
 
-check "a driver without support" refused "driver of $dev cannot share.*use an mlx5" \
+check "a driver without support" refused "driver of $dev cannot share.*not opted in; use an mlx5" \
 	env LD_PRELOAD="$build/tests/no_driver.so" rdma-share serve a "${small[@]}"
 check "no such device" refused "no RDMA device is named 'x'; use one of" \
 	rdma-share serve a -d x -s 1M --wait 0

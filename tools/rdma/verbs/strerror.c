@@ -3,13 +3,15 @@
 #include <string.h>
 #include <rdma-share/verbs.h>
 
+#include "modules.h"
+
 const char *rdma_share_strerror(int err)
 {
 	switch (err) {
 	case EPROTONOSUPPORT:
-		return "the kernel lacks the rdma-share patches (CONFIG_INFINIBAND_USER_SHARE=y)";
+		return why_kernel_cannot_share();
 	case EOPNOTSUPP:
-		return "only ordinary pinned memory on mlx5, rxe and siw devices can be shared";
+		return why_driver_cannot_share("the driver has not opted in to that, or the memory is not ordinary pinned memory; mlx5, rxe and siw can share");
 	case EBADF:
 		return "the file descriptor is not an export fd, or not a context";
 	case ENOENT:
