@@ -8,7 +8,8 @@
  *
  * Making a view allocates, so a grantee that is over its memory.high can take
  * seconds over it. The keys that exist therefore die first, under a lock that is
- * never held over an allocation. Only then does a revoker wait for the makers.
+ * held over no allocation that is charged to a cgroup. Only then does a revoker wait
+ * for the makers.
  *
  * Neither an MR's gates nor a grant's views are held by being listed. A view cannot
  * be held at all, as it does not keep its PD.
@@ -88,16 +89,21 @@ static bool let_mr_go(struct revocable *grant)
 	bool listed;
 
 	guard(rcu)();
-	mr = to_share_mr(READ_ONCE(share->parent));
+	/* Pairs with the release below */
+	mr = to_share_mr(smp_load_acquire(&share->parent));
 	if (!mr)
 		return false;
 
 	xa_lock(&mr->gates);
 	listed = xa_load(&mr->gates, grant->index) == grant;
-	if (listed && refcount_dec_not_one(&mr->hw.share.holders))
-		WRITE_ONCE(share->parent, NULL);
-	if (listed)
+	if (listed) {
+		bool dropped = refcount_dec_not_one(&mr->hw.share.holders);
+
 		__xa_erase(&mr->gates, grant->index);
+		/* A last holder that sees this takes no lock, and frees the grant. */
+		if (dropped)
+			smp_store_release(&share->parent, NULL);
+	}
 	xa_unlock(&mr->gates);
 	return listed;
 }
@@ -200,29 +206,31 @@ struct revocation {
 };
 
 /* One key that will not die is no reason to leave the others alive. */
-static bool kill_keys(struct revocation *r, struct revocable *grant)
+static int kill_keys(struct ib_share_mr *mr, struct revocable *grant)
 {
 	struct ib_share_view *view, *next;
-	int ret;
+	int ret, err = 0;
 
 	guard(mutex)(&grant->keys_lock);
 	list_for_each_entry_safe(view, next, &grant->views, in_gate) {
-		ret = ib_share_mr_driver(r->mr)->revoke_view(view->mr);
+		ret = ib_share_mr_driver(mr)->revoke_view(view->mr);
 		if (ret)
-			r->error = ret;
+			err = ret;
 		else
 			list_del_init(&view->in_gate);
 		cond_resched();
 	}
-	return list_empty(&grant->views);
+	return err;
 }
 
 static void revoke_grant(struct revocation *r, struct revocable *grant)
 {
+	int ret;
+
 	WRITE_ONCE(grant->closed, true);
 
 	if (!down_write_trylock(&grant->entered)) {
-		kill_keys(r, grant);
+		kill_keys(r->mr, grant);
 		r->left_any = true;
 		if (!r->wait)
 			return;
@@ -232,7 +240,10 @@ static void revoke_grant(struct revocation *r, struct revocable *grant)
 		}
 	}
 
-	if (kill_keys(r, grant) && let_mr_go(grant)) {
+	ret = kill_keys(r->mr, grant);
+	if (ret) {
+		r->error = ret;
+	} else if (let_mr_go(grant)) {
 		ib_share_wake(&grant->grant.share, EPOLLHUP);
 		r->count++;
 	}
