@@ -6,6 +6,7 @@
  * that may still be using the owner, so parking waits for an RCU grace period since
  * the export. That has nearly always passed already.
  */
+#include <linux/fdtable.h>
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <rdma/ib_user_share.h>
@@ -70,12 +71,35 @@ static void set_channel(struct ib_share_cq *cq, void *cq_context)
 	WRITE_ONCE(cq->cq->cq_context, cq_context);
 }
 
-/* Make the process of @task a user, or nobody if there is none or it has exited. */
 static void set_user(struct pid **user, struct task_struct *task)
 {
-	bool lives = task && atomic_read(&task->signal->live);
+	put_pid(xchg(user, task ? get_task_pid(task, PIDTYPE_TGID) : NULL));
+}
 
-	put_pid(xchg(user, lives ? get_task_pid(task, PIDTYPE_TGID) : NULL));
+static int is_context(const void *ufile, struct file *file, unsigned int fd)
+{
+	return file->private_data == ufile;
+}
+
+/* Whether any thread of @task's process has an fd for a context */
+bool ib_share_has_open(struct task_struct *task, struct ib_uverbs_file *ufile)
+{
+	struct files_struct *seen = NULL;
+	struct task_struct *thread;
+	bool found = false;
+
+	guard(rcu)();
+	for_each_thread(task, thread) {
+		task_lock(thread);
+		if (thread->files && thread->files != seen) {
+			seen = thread->files;
+			found = iterate_fd(seen, 0, is_context, ufile);
+		}
+		task_unlock(thread);
+		if (found)
+			break;
+	}
+	return found;
 }
 
 static int cq_park(struct ib_share *share, struct ib_uobject *uobj)
@@ -149,6 +173,10 @@ static int cq_export(struct ib_share *share, struct ib_uobject *uobj)
 		cq->cq = uobj->object;
 		set_user(&cq->users[0], cq->cq->res.task);
 		ib_share_commit_queue(&cq->queue, uobj);
+		/* A maker that leaves later finds the share, and takes itself off. */
+		smp_mb();
+		if (!ib_share_has_open(cq->cq->res.task, uobj->ufile))
+			set_user(&cq->users[0], NULL);
 	}
 	return 0;
 }
@@ -158,8 +186,9 @@ static int cq_destroy(struct ib_share *share)
 	struct ib_share_cq *cq = to_share_cq(share);
 	int ret = cq->cq ? ib_destroy_cq_user(cq->cq, NULL) : 0;
 
-	put_pid(cq->users[0]);
-	put_pid(cq->users[1]);
+	/* orphan.c may still see them, under RCU. */
+	set_user(&cq->users[0], NULL);
+	set_user(&cq->users[1], NULL);
 	mutex_destroy(&cq->lock);
 	return ib_share_queue_destroyed(&cq->queue, "CQ", ret);
 }

@@ -34,6 +34,8 @@ static inline struct ib_share_cq *to_share_cq(struct ib_share *share)
 	return container_of(share, struct ib_share_cq, queue.hw.share);
 }
 
+bool ib_share_has_open(struct task_struct *task, struct ib_uverbs_file *ufile);
+
 #ifdef CONFIG_INFINIBAND_USER_SHARE
 void ib_share_init_cq(struct ib_cq *cq);
 #else

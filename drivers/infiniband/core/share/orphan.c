@@ -8,7 +8,6 @@
  * has the context open any more, the handles of the CQ and of its QPs are destroyed,
  * as they would be if the context had ended.
  */
-#include <linux/fdtable.h>
 #include <linux/rcupdate_wait.h>
 #include <linux/sched/signal.h>
 
@@ -16,18 +15,8 @@
 #include "cq.h"
 #include "orphan.h"
 
-static int is_file(const void *wanted, struct file *file, unsigned int fd)
-{
-	return file == wanted;
-}
-
-static bool current_has_left(struct file *file)
-{
-	/* A thread that exits may have had a table of its own. */
-	if (!current->files)
-		return !atomic_read(&current->signal->live);
-	return !iterate_fd(current->files, 0, is_file, file);
-}
+/* How many jiffies to wait for a call that another process is making on an orphan */
+#define PATIENCE HZ
 
 static struct ib_share_cq *exported_cq(struct ib_uobject *uobj)
 {
@@ -37,9 +26,8 @@ static struct ib_share_cq *exported_cq(struct ib_uobject *uobj)
 }
 
 /* Take current off the users of the context's CQs if it has left. Return whether it was one. */
-static bool leave_cqs(struct file *file)
+static bool leave_cqs(struct ib_uverbs_file *ufile)
 {
-	struct ib_uverbs_file *ufile = file->private_data;
 	struct pid *self = task_tgid(current);
 	struct ib_uobject *uobj;
 	struct ib_share_cq *cq;
@@ -52,7 +40,7 @@ static bool leave_cqs(struct file *file)
 		for (int i = 0; cq && i < ARRAY_SIZE(cq->users); i++) {
 			if (READ_ONCE(cq->users[i]) != self)
 				continue;
-			left = left || current_has_left(file);
+			left = left || !ib_share_has_open(current, ufile);
 			if (!left)
 				return false;
 			if (cmpxchg(&cq->users[i], self, NULL) == self)
@@ -83,27 +71,44 @@ static bool is_orphan(struct ib_uobject *uobj)
 	return cq_is_orphan(qp->send_cq) || cq_is_orphan(qp->recv_cq);
 }
 
-/* One that another process is using at this moment is left to that. */
-static void destroy_orphans(struct ib_uverbs_file *ufile, u16 type)
+/* Return -EBUSY if a call has the handle locked, or if the object is in use. */
+static int destroy_if_orphan(struct ib_uverbs_file *ufile, u16 type, u32 handle)
 {
 	struct uverbs_attr_bundle attrs = { .ufile = ufile };
+	struct ib_uobject *uobj = uobj_get_read(type, handle, &attrs);
+	struct ib_uqp_object *uqp;
+	int ret;
+
+	if (IS_ERR(uobj))
+		return PTR_ERR(uobj);
+	if (!is_orphan(uobj)) {
+		uobj_put_read(uobj);
+		return 0;
+	}
+
+	if (type == UVERBS_OBJECT_QP) {
+		uqp = container_of(uobj, struct ib_uqp_object, uevent.uobject);
+		scoped_guard(mutex, &uqp->mcast_lock)
+			ib_uverbs_detach_umcast(uobj->object, uqp);
+	}
+
+	uverbs_uobject_get(uobj);
+	uobj_put_read(uobj);
+	ret = uobj_destroy(uobj, &attrs);
+	uobj_put_destroy(uobj);
+	return ret;
+}
+
+static void destroy_orphans(struct ib_uverbs_file *ufile, u16 type)
+{
+	unsigned long handle, deadline = jiffies + PATIENCE;
 	struct ib_uobject *uobj;
-	unsigned long handle;
-	bool orphan;
 
 	xa_for_each(&ufile->idr, handle, uobj) {
+		while (destroy_if_orphan(ufile, type, handle) == -EBUSY &&
+		       time_before(jiffies, deadline))
+			schedule_timeout_uninterruptible(1);
 		cond_resched();
-		uobj = uobj_get_read(type, (u32)handle, &attrs);
-		if (IS_ERR(uobj))
-			continue;
-
-		orphan = is_orphan(uobj);
-		uverbs_uobject_get(uobj);
-		uobj_put_read(uobj);
-		if (orphan && !uobj_destroy(uobj, &attrs))
-			uobj_put_destroy(uobj);
-		else
-			uverbs_uobject_put(uobj);
 	}
 }
 
@@ -115,7 +120,7 @@ int ib_share_flush_context(struct file *file, fl_owner_t id)
 
 	guard(srcu)(&ufile->device->disassociate_srcu);
 	device = srcu_dereference(ufile->device->ib_dev, &ufile->device->disassociate_srcu);
-	if (device && ib_handover_ops(device) && leave_cqs(file)) {
+	if (device && ib_handover_ops(device) && leave_cqs(ufile)) {
 		destroy_orphans(ufile, UVERBS_OBJECT_QP);
 		destroy_orphans(ufile, UVERBS_OBJECT_CQ);
 	}

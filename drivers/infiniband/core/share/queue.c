@@ -7,9 +7,9 @@
  * the handle of a blank object of the same kind, which is destroyed.
  *
  * The event handlers of uverbs follow ->uobject without a lock, and a driver
- * calls them from any context. So on a device with hand-over, asynchronous events
- * are raised under ib_share_event_lock, and ->uobject changes only under that.
- * They are rare, so one lock serves all.
+ * calls them from any context. So the asynchronous events of any CQ or QP that could
+ * be exported are raised under ib_share_event_lock, and ->uobject changes only under
+ * that. They are rare, so one lock serves all.
  *
  * An owner that dies may lose its event file, with what is in it, before its queues
  * are parked. So a queue notes its events as they are raised, and tells by the count

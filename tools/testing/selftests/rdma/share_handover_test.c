@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A connection outlives its owners, and each finds it as the last one left it. */
 #include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -187,6 +189,23 @@ TEST_F(handover, dead_owners_child_keeps_no_successor_waiting)
 	EXPECT_EQ(0, adopt() ?: peer_delivers(DEPTH) ?: complete(&t.own, DEPTH) ?: run_laps());
 	ASSERT_EQ(0, close(ends[1]));
 	EXPECT_LT(0, wait(NULL));
+}
+
+static void *close_in_a_table_of_its_own(void *unused)
+{
+	return (void *)(long)(unshare(CLONE_FILES) ?: close(t.pds[0]->context->cmd_fd));
+}
+
+TEST_F(handover, thread_that_closes_its_own_copy_takes_nothing_from_the_owner)
+{
+	pthread_t thread;
+	void *failed;
+
+	ASSERT_EQ(0, ends_connect());
+	ASSERT_EQ(0, pthread_create(&thread, NULL, close_in_a_table_of_its_own, NULL));
+	ASSERT_EQ(0, pthread_join(thread, &failed));
+	ASSERT_EQ(NULL, failed);
+	EXPECT_FALSE(raw_is_parked(t.fds.cq));
 }
 
 TEST_F(handover, child_that_exits_takes_nothing_from_the_owner)
