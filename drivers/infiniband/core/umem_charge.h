@@ -2,6 +2,7 @@
 #ifndef _RDMA_CORE_UMEM_CHARGE_H
 #define _RDMA_CORE_UMEM_CHARGE_H
 
+#include <linux/slab.h>
 #include <rdma/ib_umem.h>
 
 /**
@@ -27,6 +28,13 @@ struct ib_umem_pinned {
 	struct user_struct *user;
 	unsigned long pages;
 };
+
+static inline struct ib_umem *ib_umem_alloc_pinned(void)
+{
+	struct ib_umem_pinned *pinned = kzalloc_obj(*pinned, GFP_KERNEL);
+
+	return pinned ? &pinned->umem : NULL;
+}
 
 static inline struct ib_umem_pinned *to_umem_pinned(struct ib_umem *umem)
 {
