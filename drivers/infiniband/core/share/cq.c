@@ -89,7 +89,8 @@ bool ib_share_has_open(struct task_struct *task, struct ib_uverbs_file *ufile)
 	bool found = false;
 
 	guard(rcu)();
-	for_each_thread(task, thread) {
+	/* for_each_thread() can refer to tasklist_lock, which is not exported. */
+	list_for_each_entry_rcu(thread, &task->signal->thread_head, thread_node) {
 		task_lock(thread);
 		if (thread->files && thread->files != seen) {
 			seen = thread->files;
