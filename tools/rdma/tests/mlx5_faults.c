@@ -118,10 +118,12 @@ static void revoked_key_of_an_ordinary_mr_is_shut_to_the_tenant(void)
 	CHECK(rdma_share_revoke_fd(s.mr, grant) == 1);
 	for (int i = 0; i < 1024 && (!heir || heir->rkey != revoked->rkey); i++) {
 		CHECK(!heir || !ibv_dereg_mr(heir));
-		heir = ibv_reg_mr_iova2(s.pd, s.bytes, SIZE, 0, ACCESS_RW);
+		heir = ibv_reg_mr(s.pd, s.bytes, SIZE, ACCESS_RW);
 		CHECK(heir);
 	}
 	CHECK(heir->rkey == revoked->rkey && !try_once(IBV_WR_RDMA_READ, heir, 0));
+	/* The tenant's peer has the right key and address, but its QP is in another PD. */
+	revoked->addr = heir->addr;
 	CHECK(try_once(IBV_WR_RDMA_READ, revoked, 0) && try_once(IBV_WR_RDMA_WRITE, revoked, 0));
 	MODEL_SET(no_umr_pages, 0);
 	reload_driver();
