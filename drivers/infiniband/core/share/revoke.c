@@ -100,9 +100,10 @@ static bool let_mr_go(struct revocable *grant)
 		bool dropped = refcount_dec_not_one(&mr->hw.share.holders);
 
 		__xa_erase(&mr->gates, grant->index);
-		/* A last holder that sees this takes no lock, and frees the grant. */
-		if (dropped)
+		if (dropped) {
+			/* A last holder that sees this takes no lock, and frees the grant. */
 			smp_store_release(&share->parent, NULL);
+		}
 	}
 	xa_unlock(&mr->gates);
 	return listed;
