@@ -38,6 +38,7 @@ static struct ib_share *cq_share(struct ib_cq *cq)
 static void comp_handler(struct ib_cq *cq, void *cq_context)
 {
 	struct ib_share *share;
+	unsigned long flags;
 
 	guard(rcu)();
 	share = cq_share(cq);
@@ -46,14 +47,18 @@ static void comp_handler(struct ib_cq *cq, void *cq_context)
 		return;
 	}
 
-	guard(spinlock_irqsave)(&to_share_cq(share)->comp_lock);
+	spin_lock_irqsave(&to_share_cq(share)->comp_lock, flags);
 	ib_uverbs_comp_handler(cq, cq->cq_context);
+	spin_unlock_irqrestore(&to_share_cq(share)->comp_lock, flags);
 }
 
 static void event_handler(struct ib_event *event, void *context)
 {
-	guard(spinlock_irqsave)(&ib_share_event_lock);
+	unsigned long flags;
+
+	spin_lock_irqsave(&ib_share_event_lock, flags);
 	ib_share_raise(&event->element.cq->uobject->uevent, event->event);
+	spin_unlock_irqrestore(&ib_share_event_lock, flags);
 }
 
 /* Replace the handlers of a user CQ that is being created, if it could be exported. */
@@ -67,8 +72,9 @@ void ib_share_init_cq(struct ib_cq *cq)
 
 static void set_channel(struct ib_share_cq *cq, void *cq_context)
 {
-	guard(spinlock_irq)(&cq->comp_lock);
+	spin_lock_irq(&cq->comp_lock);
 	WRITE_ONCE(cq->cq->cq_context, cq_context);
+	spin_unlock_irq(&cq->comp_lock);
 }
 
 static void set_user(struct pid **user, struct task_struct *task)

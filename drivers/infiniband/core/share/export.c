@@ -73,9 +73,10 @@ void ib_share_wake(struct ib_share *share, __poll_t events)
 {
 	struct ib_share_export *export;
 
-	guard(spinlock)(&exports_lock);
+	spin_lock(&exports_lock);
 	hlist_for_each_entry(export, &share->exports, in_share)
 		wake_up_interruptible_poll(&export->waiters, events);
+	spin_unlock(&exports_lock);
 }
 
 /*
@@ -95,12 +96,13 @@ static void export_show_fdinfo(struct seq_file *m, struct file *file)
 {
 	struct ib_share_export *export = file->private_data;
 	struct ib_share *share, *held;
+	int srcu_key;
 
-	guard(srcu)(&export->udev->disassociate_srcu);
-	guard(rcu)();
+	srcu_key = srcu_read_lock(&export->udev->disassociate_srcu);
+	rcu_read_lock();
 	share = rcu_dereference(export->share);
 	if (!share)
-		return;
+		goto out;
 
 	seq_printf(m, "share-holders:\t%u\n", refcount_read(&share->holders));
 	for (held = share; held; held = READ_ONCE(held->parent))
@@ -110,6 +112,9 @@ static void export_show_fdinfo(struct seq_file *m, struct file *file)
 		share->ops->show(m, share);
 		seq_putc(m, '\n');
 	}
+out:
+	rcu_read_unlock();
+	srcu_read_unlock(&export->udev->disassociate_srcu, srcu_key);
 }
 
 static const struct file_operations export_fops = {
@@ -141,9 +146,10 @@ static struct file *export_create(struct ib_uverbs_device *udev, struct ib_share
 	export->udev = udev;
 	RCU_INIT_POINTER(export->share, ib_share_get(share));
 
-	guard(spinlock)(&exports_lock);
+	spin_lock(&exports_lock);
 	list_add(&export->list, &all_exports);
 	hlist_add_head(&export->in_share, &share->exports);
+	spin_unlock(&exports_lock);
 	return file;
 }
 

@@ -47,9 +47,10 @@ void ib_share_show_context(struct seq_file *m, struct file *file)
 	struct ib_share *share;
 	unsigned long handle;
 	bool first = true;
+	int srcu_key;
 
-	guard(srcu)(&ufile->device->disassociate_srcu);
-	guard(rcu)();
+	srcu_key = srcu_read_lock(&ufile->device->disassociate_srcu);
+	rcu_read_lock();
 	xa_for_each(&ufile->idr, handle, uobj) {
 		share = uobj_share(uobj);
 		if (share) {
@@ -63,4 +64,6 @@ void ib_share_show_context(struct seq_file *m, struct file *file)
 		}
 		cond_resched_rcu();
 	}
+	rcu_read_unlock();
+	srcu_read_unlock(&ufile->device->disassociate_srcu, srcu_key);
 }

@@ -55,8 +55,12 @@ static void mr_show_id(struct seq_file *m, struct ib_share *share)
 /* Charge its registrant, once and until it is freed. Return 0, or -ENOMEM. */
 int ib_share_charge(struct ib_share_mr *mr)
 {
-	guard(spinlock)(&mr->charge_lock);
-	return ib_umem_charge(mr->umem, &mr->payer);
+	int ret;
+
+	spin_lock(&mr->charge_lock);
+	ret = ib_umem_charge(mr->umem, &mr->payer);
+	spin_unlock(&mr->charge_lock);
+	return ret;
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_charge);
 
@@ -118,8 +122,8 @@ struct ib_share_mr *ib_share_create_mr(struct ib_share_pd *pd, struct ib_mr *ibm
 	    umem->length == ibmr->length)
 		mr->umem = umem;
 
-	guard(spinlock)(&mrs_lock);
-	hash_add(mrs_by_id, &mr->by_id, mr->hw.id);
+	scoped_guard(spinlock, &mrs_lock)
+		hash_add(mrs_by_id, &mr->by_id, mr->hw.id);
 	return mr;
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_create_mr);
@@ -135,15 +139,18 @@ static struct ib_share_mr *get_by_id(struct ib_device *device, u32 id, bool admi
 {
 	struct ib_share_mr *mr;
 
-	guard(spinlock)(&mrs_lock);
+	spin_lock(&mrs_lock);
 	hash_for_each_possible(mrs_by_id, mr, by_id, id) {
 		if (mr->hw.id != id || mr->hw.device != device)
 			continue;
 		if (!admin && !is_registrant(mr))
-			return ERR_PTR(-EPERM);
-		return refcount_inc_not_zero(&mr->hw.share.holders) ? mr : ERR_PTR(-ENOENT);
+			mr = ERR_PTR(-EPERM);
+		else if (!refcount_inc_not_zero(&mr->hw.share.holders))
+			mr = ERR_PTR(-ENOENT);
+		break;
 	}
-	return NULL;
+	spin_unlock(&mrs_lock);
+	return mr;
 }
 
 /**

@@ -117,12 +117,14 @@ int ib_share_flush_context(struct file *file, fl_owner_t id)
 {
 	struct ib_uverbs_file *ufile = file->private_data;
 	struct ib_device *device;
+	int srcu_key;
 
-	guard(srcu)(&ufile->device->disassociate_srcu);
+	srcu_key = srcu_read_lock(&ufile->device->disassociate_srcu);
 	device = srcu_dereference(ufile->device->ib_dev, &ufile->device->disassociate_srcu);
 	if (device && ib_handover_ops(device) && leave_cqs(ufile)) {
 		destroy_orphans(ufile, UVERBS_OBJECT_QP);
 		destroy_orphans(ufile, UVERBS_OBJECT_CQ);
 	}
+	srcu_read_unlock(&ufile->device->disassociate_srcu, srcu_key);
 	return 0;
 }

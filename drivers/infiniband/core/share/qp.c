@@ -35,8 +35,11 @@ static struct ib_uqp_object *to_uqp(struct ib_uobject *uobj)
 
 static void event_handler(struct ib_event *event, void *context)
 {
-	guard(spinlock_irqsave)(&ib_share_event_lock);
+	unsigned long flags;
+
+	spin_lock_irqsave(&ib_share_event_lock, flags);
 	ib_share_raise(&event->element.qp->uobject->uevent, event->event);
+	spin_unlock_irqrestore(&ib_share_event_lock, flags);
 }
 
 /* Replace the handler of a user QP that is being created, if it could be exported. */

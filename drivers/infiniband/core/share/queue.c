@@ -102,10 +102,11 @@ static void note_pending(struct ib_share_queue *queue, struct ib_uevent_object *
 	if (!owner->event_file)
 		return;
 
-	guard(spinlock)(&owner->event_file->ev_queue.lock);
+	spin_lock(&owner->event_file->ev_queue.lock);
 	queue->raised = owner->events_reported;
 	list_for_each_entry(event, &owner->event_list, obj_list)
 		note_event(queue, event->desc.async.event_type);
+	spin_unlock(&owner->event_file->ev_queue.lock);
 }
 
 /* End the first export: @uobj becomes the owner, with a hold of its own. */
