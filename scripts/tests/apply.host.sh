@@ -78,8 +78,8 @@ with_line()
 
 hook_in_a_new_file()
 {
-	fresh whole && with_line 3-views/03-views.patch 's|share/methods.c|share/mr.c|g' \
-		refused 'a hook edits .*/mr.c, which 2-share/07-mr.patch adds whole' apply KSRC="$tree"
+	fresh whole && with_line 4-views/03-views.patch 's|share/methods.c|share/mr.c|g' \
+		refused 'a hook edits .*/mr.c, which 3-share/07-mr.patch adds whole' apply KSRC="$tree"
 }
 
 # Each new file gets a comment, and only the commit that adds it may differ for that.
