@@ -91,22 +91,44 @@ int rdma_share_query(struct ibv_context *context, uint64_t *caps)
 	return uverbs_req_call(&req, context->cmd_fd);
 }
 
+/* For the methods that may reach the driver's alloc_pd. */
+static struct ibv_pd *alloc_pd(const struct share_provider *provider,
+			       struct ibv_context *context,
+			       union uverbs_req *req, uint16_t handle_id)
+{
+	uint64_t resp;
+
+	/* The driver needs room to answer; its provider asks again later. */
+	assert(provider->alloc_pd_resp_len <= sizeof(resp));
+	if (provider->alloc_pd_resp_len)
+		uverbs_req_out(req, UVERBS_ATTR_UHW_OUT, &resp,
+			       provider->alloc_pd_resp_len);
+	return make_pd(provider, context, req, handle_id);
+}
+
 struct ibv_pd *rdma_share_alloc_pd(struct ibv_context *context)
 {
 	const struct share_provider *provider;
 	union uverbs_req req;
-	uint64_t resp;
 
 	provider = share_begin(&req, context, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_ALLOC_SHAREABLE);
 	if (!provider)
 		return NULL;
-	/* The driver needs room to answer; its provider asks again later. */
-	assert(provider->alloc_pd_resp_len <= sizeof(resp));
-	if (provider->alloc_pd_resp_len)
-		uverbs_req_out(&req, UVERBS_ATTR_UHW_OUT, &resp,
-			       provider->alloc_pd_resp_len);
-	return make_pd(provider, context, &req,
-		       UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE);
+	return alloc_pd(provider, context, &req, UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE);
+}
+
+struct ibv_pd *rdma_share_open_pd(struct ibv_context *context, int fd, unsigned int flags)
+{
+	const struct share_provider *provider;
+	union uverbs_req req;
+
+	provider = share_begin(&req, context, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_OPEN);
+	if (!provider)
+		return NULL;
+	uverbs_req_fd(&req, UVERBS_ATTR_PD_OPEN_FD, fd);
+	if (flags)
+		uverbs_req_in(&req, UVERBS_ATTR_PD_OPEN_FLAGS, &flags, sizeof(flags));
+	return alloc_pd(provider, context, &req, UVERBS_ATTR_PD_OPEN_HANDLE);
 }
 
 /* @cmd_fd is @context's, or that of another context on the same device. */

@@ -42,6 +42,12 @@ enum rdma_share_caps {
 	RDMA_SHARE_CAP_MAPPED_VIEW = 1 << 2,
 	RDMA_SHARE_CAP_REVOKE = 1 << 3,
 	RDMA_SHARE_CAP_HANDOVER = 1 << 4,
+	RDMA_SHARE_CAP_DOMAIN = 1 << 5,
+};
+
+enum rdma_share_pd_flags {
+	/* Registrations of the same shared pages take one set of translation entries. */
+	RDMA_SHARE_PD_REUSE = 1 << 0,
 };
 
 /* Ask what the device can share, allocating nothing. *@caps may be 0. */
@@ -49,6 +55,8 @@ int rdma_share_query(struct ibv_context *context, uint64_t *caps);
 
 /* A PD that can be exported, as can the MRs that ibv_reg_mr() puts in it. */
 struct ibv_pd *rdma_share_alloc_pd(struct ibv_context *context);
+/* The one that a file names, made if there is none. @fd is open for reading and writing. */
+struct ibv_pd *rdma_share_open_pd(struct ibv_context *context, int fd, unsigned int flags);
 
 /* Each returns a close-on-exec export fd, which holds the object. */
 int rdma_share_export_pd(struct ibv_pd *pd);
