@@ -62,25 +62,44 @@ mirror_of()
 		die "apt knows no $label mirror: run apt-get update, or for a kernel set KSRC"
 }
 
+# apt_at DIR PROGRAM ARG...: run one of apt's programs in DIR, on the lists that are there.
+apt_at()
+{
+	(cd "$1" && "$2" -o Dir::Etc::SourceList="$1/sources.list" -o Dir::Etc::SourceParts=- \
+		-o Dir::State::Lists="$1/lists" -o Dir::Cache="$1" "${@:3}")
+}
+
 # apt_in DIR deb|deb-src SUITE ARG...: run apt-get in DIR, on that Debian release alone.
 apt_in()
 {
-	local mirror apt=(apt-get -o Dir::Etc::SourceList="$1/sources.list"
-		-o Dir::Etc::SourceParts=- -o Dir::State::Lists="$1/lists" -o Dir::Cache="$1")
+	local mirror
 
 	mirror=$(mirror_of "$3") || return
 	mkdir -p "$1/lists/partial"
 	echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
 		"$mirror $3 main" >"$1/sources.list"
-	(cd "$1" && "${apt[@]}" update && "${apt[@]}" "${@:4}")
+	apt_at "$1" apt-get update && apt_at "$1" apt-get "${@:4}"
 }
 
-# The supported kernels, newest first, and the series, in the order they apply
-bases() { cut -f1 "$root/patches/bases"; }
+# The kernels that take every series, those that take only pins, and both; newest first
+bases() { awk '$3 != "pins" { print $1 }' "$root/patches/bases"; }
+pins_bases() { awk '$3 == "pins" { print $1 }' "$root/patches/bases"; }
+all_bases() { cut -f1 "$root/patches/bases"; }
+is_pins_base() { grep -qxF -- "$1" <(pins_bases); }
+
+# The series, in the order they apply
 all_series() { (cd "$root/patches" && printf '%s\n' [1-9]-*) | cut -d- -f2-; }
 
 # The kernel that BASE=debian boots, and the Debian release that has it
 debian_base=6.12 debian_suite=bookworm-security
+
+# From here on, whatever applies patches applies the series pins and no other.
+choose_pins_alone() { export SERIES=pins WITHOUT=fixes; }
+is_pins_alone() { [[ ${SERIES:-}/${WITHOUT:-} == pins/fixes ]]; }
+
+if [[ ${BASE:-} && ! ${KSRC:-}${SERIES:-}${WITHOUT:-} ]] && is_pins_base "${BASE#debian-}"; then
+	choose_pins_alone
+fi
 
 # choose_base binary|tree: for what boots guests. Unless KSRC, BASE or KERNEL asks for
 # a tree, they get Debian's binary or the newest base's tree.
@@ -105,12 +124,12 @@ base_of()
 	[[ -f $1/Makefile && -d $1/drivers/infiniband ]] ||
 		die "$1 is not a Linux source tree"
 	base=$(awk '$1 == "VERSION" { v = $3 } $1 == "PATCHLEVEL" { print v "." $3; exit }' "$1/Makefile")
-	grep -qxF "$base" <(bases) ||
-		die "$1 is Linux $base; the series supports $(bases | xargs)"
+	grep -qxF "$base" <(all_bases) ||
+		die "$1 is Linux $base; the series supports $(bases | xargs), and pins alone $(pins_bases | xargs)"
 	echo "$base"
 }
 
-is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h ]]; }
+is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h || -d $1/drivers/infiniband/core/pins ]]; }
 
 # Whether this machine's QEMU can host the mlx5 model. If not, this says so.
 has_model() { "$scripts/model" >/dev/null || { (($? == 77)) || exit 1; return 1; }; }

@@ -75,7 +75,7 @@ changed_crc()
 check "no headers" refused "has no Makefile; give the headers" KDIR="$tmp"
 check "no source" refused "is not a Linux source tree" KSRC="$tmp"
 check "a kernel with its core built in" built_in_core
-check "a kernel that no base covers" source_refused "is Linux 6.1; the series supports" Makefile 's/^PATCHLEVEL = .*/PATCHLEVEL = 1/'
+check "a kernel that no base covers" source_refused "is Linux 6.2; the series supports" Makefile 's/^PATCHLEVEL = .*/PATCHLEVEL = 2/'
 check "another point release's source" source_refused "the source is Linux 6.12.1, .*; get the source" Makefile 's/^SUBLEVEL = .*/SUBLEVEL = 1/'
 check "source with other headers" source_refused "include/rdma differs" include/rdma/ib_verbs.h '/^struct ib_pd {/a int more;'
 check "source that the patches do not fit" source_refused "does not fit .*; use a kernel" drivers/infiniband/sw/siw/siw_verbs.c 's/^\t/  /'
