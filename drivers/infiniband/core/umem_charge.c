@@ -7,6 +7,7 @@
  * long as the pin does. io_uring, iommufd and MSG_ZEROCOPY draw on it too.
  *
  * A umem is charged at most once, and stays charged until it is unpinned.
+ * Pins that several umems share are charged to each user once.
  */
 #include <linux/capability.h>
 #include <linux/cred.h>
@@ -14,6 +15,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/user.h>
 
+#include "pins/copy.h"
 #include "umem_charge.h"
 
 /* Off by default: MPI jobs rely on each rank having a limit of its own. */
@@ -41,6 +43,34 @@ void ib_umem_payer_destroy(struct ib_umem_payer *payer)
 }
 EXPORT_SYMBOL_GPL(ib_umem_payer_destroy);
 
+static int charge_user(struct ib_user_charge *charge, const struct ib_pins *pins,
+		       unsigned long npages, const struct ib_umem_payer *payer)
+{
+	atomic_long_t *locked_vm = &payer->user->locked_vm;
+	long locked;
+
+	if (charge->user || payer->exempt)
+		return 0;
+
+	if (IS_ENABLED(CONFIG_INFINIBAND_SHARED_PINS) && pins) {
+		struct ib_pins *copy = ib_pins_copy(pins, locked_vm, payer->limit);
+
+		if (IS_ERR(copy))
+			return PTR_ERR(copy);
+		charge->pins = copy;
+	} else {
+		locked = atomic_long_read(locked_vm);
+		do {
+			if (locked + npages > payer->limit)
+				return -ENOMEM;
+		} while (!atomic_long_try_cmpxchg(locked_vm, &locked, locked + npages));
+		charge->pages = npages;
+	}
+
+	charge->user = get_uid(payer->user);
+	return 0;
+}
+
 /**
  * ib_umem_charge - Charge a umem's pages, unless they already are
  * @umem: A pinned umem. The caller serializes calls for it.
@@ -50,28 +80,16 @@ EXPORT_SYMBOL_GPL(ib_umem_payer_destroy);
  */
 int ib_umem_charge(struct ib_umem *umem, const struct ib_umem_payer *payer)
 {
-	atomic_long_t *locked_vm = &payer->user->locked_vm;
-	struct ib_umem_pinned *pinned = to_umem_pinned(umem);
-	unsigned long npages = ib_umem_num_pages(umem);
-	long locked;
+	might_sleep();
 
-	if (pinned->user || payer->exempt)
-		return 0;
-
-	locked = atomic_long_read(locked_vm);
-	do {
-		if (locked + npages > payer->limit)
-			return -ENOMEM;
-	} while (!atomic_long_try_cmpxchg(locked_vm, &locked, locked + npages));
-
-	pinned->pages = npages;
-	pinned->user = get_uid(payer->user);
-	return 0;
+	return charge_user(ib_umem_user_charge(umem), to_umem_pinned(umem)->pins,
+			   ib_umem_num_pages(umem), payer);
 }
 EXPORT_SYMBOL_GPL(ib_umem_charge);
 
-/* Charge a umem that the current process is about to pin, if policy says so. */
-int ib_umem_charge_new(struct ib_umem *umem)
+/* Charge current for registering @pins, or else @npages of its own, if policy says so. */
+int ib_user_charge_new(struct ib_user_charge *charge, const struct ib_pins *pins,
+		       unsigned long npages)
 {
 	struct ib_umem_payer payer;
 	int ret;
@@ -80,18 +98,19 @@ int ib_umem_charge_new(struct ib_umem *umem)
 		return 0;
 
 	ib_umem_payer_init(&payer);
-	ret = ib_umem_charge(umem, &payer);
+	ret = charge_user(charge, pins, npages, &payer);
 	ib_umem_payer_destroy(&payer);
 	return ret;
 }
-EXPORT_SYMBOL_GPL(ib_umem_charge_new);
+EXPORT_SYMBOL_GPL(ib_user_charge_new);
 
-void __ib_umem_uncharge(struct ib_umem *umem)
+void __ib_user_uncharge(struct ib_user_charge *charge)
 {
-	struct ib_umem_pinned *pinned = to_umem_pinned(umem);
-
-	atomic_long_sub(pinned->pages, &pinned->user->locked_vm);
-	free_uid(pinned->user);
-	pinned->user = NULL;
+	if (IS_ENABLED(CONFIG_INFINIBAND_SHARED_PINS) && charge->pins)
+		ib_pins_put(charge->pins);
+	else
+		atomic_long_sub(charge->pages, &charge->user->locked_vm);
+	free_uid(charge->user);
+	*charge = (struct ib_user_charge){};
 }
-EXPORT_SYMBOL_GPL(__ib_umem_uncharge);
+EXPORT_SYMBOL_GPL(__ib_user_uncharge);

@@ -57,9 +57,9 @@ int ib_share_charge(struct ib_share_mr *mr)
 {
 	int ret;
 
-	spin_lock(&mr->charge_lock);
+	mutex_lock(&mr->charge_lock);
 	ret = ib_umem_charge(mr->umem, &mr->payer);
-	spin_unlock(&mr->charge_lock);
+	mutex_unlock(&mr->charge_lock);
 	return ret;
 }
 EXPORT_SYMBOL_IF_KUNIT(ib_share_charge);
@@ -114,7 +114,7 @@ struct ib_share_mr *ib_share_create_mr(struct ib_share_pd *pd, struct ib_mr *ibm
 	mr->access = access;
 	mr->registrant = get_pid(task_tgid(current));
 	ib_umem_payer_init(&mr->payer);
-	spin_lock_init(&mr->charge_lock);
+	mutex_init(&mr->charge_lock);
 	xa_init_flags(&mr->gates, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 
 	/* A 32-bit kernel cuts a umem's length short, and would pin too little. */

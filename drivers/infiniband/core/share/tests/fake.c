@@ -15,7 +15,7 @@
 
 struct fake_mr {
 	struct ib_mr ibmr;
-	struct ib_umem_pinned pinned;
+	struct ib_umem_charged charged;
 };
 
 static struct fake_device *to_fake(struct ib_device *ibdev)
@@ -25,7 +25,7 @@ static struct fake_device *to_fake(struct ib_device *ibdev)
 
 struct ib_umem *fake_mr_umem(struct ib_mr *mr)
 {
-	return &container_of(mr, struct fake_mr, ibmr)->pinned.umem;
+	return &container_of(mr, struct fake_mr, ibmr)->charged.pinned.umem;
 }
 
 struct ib_mr *fake_alloc_mr(struct ib_device *ibdev)
