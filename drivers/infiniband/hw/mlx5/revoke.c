@@ -33,15 +33,15 @@ static void forget_revoked(struct mlx5_ib_view *view)
 }
 
 /* A try that collides is kept until the end, so that the next gets another index. */
-struct ib_mr *mlx5_ib_reg_fresh_view(struct ib_pd *pd, struct ib_mr *parent,
-				     const struct ib_mr_view_attr *attr)
+struct ib_mr *mlx5_ib_reg_until_fresh(typeof(mlx5_ib_reg_view) *reg, struct ib_pd *pd,
+				      struct ib_mr *parent, const struct ib_mr_view_attr *attr)
 {
 	struct mlx5_ib_dev *dev = to_mdev(pd->device);
 	struct ib_mr *mr, *spurned[MAX_KEY_TRIES];
 	int tries;
 
 	for (tries = 0; tries < MAX_KEY_TRIES; tries++) {
-		mr = mlx5_ib_reg_view(pd, parent, attr);
+		mr = reg(pd, parent, attr);
 		if (IS_ERR(mr) || !find_revoked(pd->device, mr->lkey))
 			break;
 		spurned[tries] = mr;
@@ -54,6 +54,12 @@ struct ib_mr *mlx5_ib_reg_fresh_view(struct ib_pd *pd, struct ib_mr *parent,
 		kfree(to_mmr(spurned[tries]));
 	}
 	return mr;
+}
+
+struct ib_mr *mlx5_ib_reg_fresh_view(struct ib_pd *pd, struct ib_mr *parent,
+				     const struct ib_mr_view_attr *attr)
+{
+	return mlx5_ib_reg_until_fresh(mlx5_ib_reg_view, pd, parent, attr);
 }
 
 int mlx5_ib_revoke_view(struct ib_mr *ibmr)

@@ -4,6 +4,8 @@
 
 #include "view.h"
 
+struct ib_mr *mlx5_ib_reg_until_fresh(typeof(mlx5_ib_reg_view) *reg, struct ib_pd *pd,
+				      struct ib_mr *parent, const struct ib_mr_view_attr *attr);
 struct ib_mr *mlx5_ib_reg_fresh_view(struct ib_pd *pd, struct ib_mr *parent,
 				     const struct ib_mr_view_attr *attr);
 int mlx5_ib_revoke_view(struct ib_mr *ibmr);
