@@ -39,27 +39,34 @@
 
 #define CONTROL_SETTINGS(X) \
 	X(table_size, "the most translation entries there can be; 0: no limit") \
-	X(fail_nth, "fail that command from now; counts down to 0")
+	X(fail_nth, "fail that command from now; counts down to 0") \
+	X(umr_limit, "hold every further UMR once umrs is this; 0: no limit")
 
 /*
  * Ways in which firmware is known to differ, or would if an assumption were
- * wrong. Each is 0 or 1. The driver reads the last two only when it is loaded.
+ * wrong. Each is 0 or 1. The driver reads the last four only when it is loaded.
  */
 #define CONTROL_QUIRKS(X) \
-	X(no_indirect_atomics, "refuse an indirect mkey with atomic rights") \
+	X(no_indirect_atomics, "refuse every indirect mkey with atomic rights") \
+	X(relaxed_atomics, "accept one over an mkey with relaxed ordering") \
+	X(unaligned_atomics, "accept one that is not aligned to the largest operand") \
+	X(crossing_keys, "let a crossing mkey reach an mkey in another PD") \
 	X(slow_mailbox, "take a millisecond for each 512 bytes of a command") \
 	X(devx_in_any_pd, "let a DEVX command name an object with uid 0") \
 	X(uid0_isolated, "refuse a command with uid 0 that names a DEVX CQ or UAR") \
 	X(umr_required, "carry no traffic through an mkey with umr_en clear") \
 	X(umr_always, "let a work request change an mkey with umr_en clear") \
+	X(umr_any_qp, "let a user's work request change a direct mkey's rights") \
 	X(indirect_any_right, "ignore the rights of an indirect mkey") \
 	X(indirect_any_length, "let an indirect mkey reach as far as its parent") \
 	X(whole_pages, "let a direct mkey reach to the end of its last page") \
 	X(no_top_address, "refuse an mkey that ends at 2^64") \
-	X(one_pd_per_page, "refuse mkeys of two PDs over one DEVX page list") \
+	X(one_pd_per_page, "refuse mkeys of two PDs that start at one page") \
 	X(always_scatter, "put short messages in the CQE, whatever the QP says") \
 	X(short_klms, "refuse a KLM of 1 GiB or more") \
 	X(parent_any_right, "ignore the rights of the mkey behind an indirect one") \
+	X(relaxed_only, "refuse an mkey without relaxed ordering") \
+	X(no_umr_atomics, "report that work requests cannot set atomic rights") \
 	X(no_indirect_mkeys, "report that there are no indirect mkeys") \
 	X(no_umr_pages, "report that work requests cannot load a page list")
 

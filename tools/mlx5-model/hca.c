@@ -5,7 +5,8 @@
 #define CAPS_GENERAL 0
 #define CAPS_ATOMIC 3
 #define ATOMIC_COMPARE_SWAP_AND_FETCH_ADD 0x3
-#define ATOMIC_8_BYTES BIT(3)
+/* Each size in bytes is a bit of this. Only 8 is used, as there are no masked operations. */
+#define ATOMIC_SIZES (2 * LARGEST_ATOMIC - 8)
 
 #define REGISTER_PMTU 0x5003
 #define REGISTER_PTYS 0x5004
@@ -18,6 +19,7 @@
 
 static void general_caps(void *caps)
 {
+	CAP(vhca_id, VHCA_ID);
 	CAP(num_ports, 1);
 	CAP(ib_virt, 1);
 	CAP(rc, 1);
@@ -58,13 +60,16 @@ static void general_caps(void *caps)
 	CAP(log_max_mrw_sz, 64);
 	CAP(log_max_klm_list_size, 16);
 	CAP(max_indirection, control.no_indirect_mkeys ? 0 : MAX_INDIRECTION);
+	CAP(crossing_vhca_mkey, control.crossing_keys);
 	CAP(imaicl, 1);
 	CAP(umr_extended_translation_offset, 1);
 	CAP(umr_modify_entity_size_disabled, control.no_umr_pages);
+	CAP(umr_modify_atomic_disabled, control.no_umr_atomics);
 	CAP(relaxed_ordering_read, 1);
 	CAP(relaxed_ordering_write, 1);
 	CAP(relaxed_ordering_read_umr, 1);
-	CAP(relaxed_ordering_write_umr, 1);
+	/* Assumed: what a command may not clear, a work request may not either. */
+	CAP(relaxed_ordering_write_umr, !control.relaxed_only);
 }
 
 static void atomic_caps(void *caps)
@@ -73,7 +78,7 @@ static void atomic_caps(void *caps)
 	DEVX_SET(atomic_caps, caps, atomic_req_8B_endianness_mode, 1);
 	DEVX_SET(atomic_caps, caps, supported_atomic_req_8B_endianness_mode_1, 1);
 	DEVX_SET(atomic_caps, caps, atomic_operations, ATOMIC_COMPARE_SWAP_AND_FETCH_ADD);
-	DEVX_SET(atomic_caps, caps, atomic_size_qp, ATOMIC_8_BYTES);
+	DEVX_SET(atomic_caps, caps, atomic_size_qp, ATOMIC_SIZES);
 }
 
 enum status hca_query_caps(struct command *cmd)

@@ -40,9 +40,19 @@ enum status umem_create(struct command *cmd)
 	return STATUS_OK;
 }
 
+static unsigned int access_mode(const struct mkey *mkey)
+{
+	return MKEY(mkey, access_mode_4_2) << 2 | MKEY(mkey, access_mode_1_0);
+}
+
 bool mkey_is_indirect(const struct mkey *mkey)
 {
-	return MKEY(mkey, access_mode_1_0) == MLX5_MKC_ACCESS_MODE_KLMS;
+	return access_mode(mkey) == MLX5_MKC_ACCESS_MODE_KLMS;
+}
+
+bool mkey_is_crossing(const struct mkey *mkey)
+{
+	return access_mode(mkey) == MLX5_MKC_ACCESS_MODE_CROSSING;
 }
 
 /* An octword holds two MTTs or one KLM. */
@@ -69,18 +79,31 @@ static void mkey_release(struct object *object)
 	free(mkey->list);
 }
 
-static enum status check_quirks(struct command *cmd, const struct mkey *draft,
-				const struct mlx5_wqe_umr_klm_seg *klms, uint32_t count)
+/* These are the rules that UCX keeps to. */
+static bool allows_indirect_atomics(const struct mkey *draft,
+				    const struct mlx5_wqe_umr_klm_seg *klms, uint32_t count)
 {
-	uint64_t start = DEVX_GET64(mkc, draft->context, start_addr);
+	uint64_t bounds = DEVX_GET64(mkc, draft->context, start_addr) |
+			  DEVX_GET64(mkc, draft->context, len);
 
-	if (control.no_top_address && start && !(start + DEVX_GET64(mkc, draft->context, len)))
-		return STATUS_BAD_PARAM;
-	if (!mkey_is_indirect(draft))
-		return STATUS_OK;
+	if (control.no_indirect_atomics || control.no_umr_atomics ||
+	    (bounds % LARGEST_ATOMIC && !control.unaligned_atomics))
+		return false;
+	for (uint32_t i = 0; i < count && !control.relaxed_atomics; i++) {
+		const struct mkey *parent = object_find(KIND_MKEY, be32toh(klms[i].mkey) >> 8);
+
+		if (parent && MKEY(parent, relaxed_ordering_write))
+			return false;
+	}
+	return true;
+}
+
+static enum status check_indirect(struct command *cmd, const struct mkey *draft,
+				  const struct mlx5_wqe_umr_klm_seg *klms, uint32_t count)
+{
 	if (control.no_indirect_mkeys)
 		return STATUS_BAD_PARAM;
-	if (control.no_indirect_atomics && MKEY(draft, a)) {
+	if (MKEY(draft, a) && !allows_indirect_atomics(draft, klms, count)) {
 		DEVX_SET(header_out, cmd->out, syndrome, SYNDROME_INDIRECT_ATOMICS);
 		return STATUS_BAD_PARAM;
 	}
@@ -90,44 +113,73 @@ static enum status check_quirks(struct command *cmd, const struct mkey *draft,
 	return STATUS_OK;
 }
 
+static bool starts_in_another_pd(const struct umem *umem, uint32_t pd)
+{
+	const struct mkey *mkey;
+
+	for (uint32_t id = 0; (mkey = object_next(KIND_MKEY, &id));) {
+		const struct umem *other = (struct umem *)mkey->object.holds[1];
+
+		if (other && other->buffer.pages[0] == umem->buffer.pages[0] &&
+		    MKEY(mkey, pd) != pd)
+			return true;
+	}
+	return false;
+}
+
 static enum status check_umem(struct command *cmd, const struct mkey *draft)
 {
 	struct umem *umem = object_get(cmd, KIND_UMEM, DEVX_GET(mkey_umem, cmd->in, id));
-	uint64_t length = DEVX_GET64(mkc, draft->context, len);
 
 	if (!umem)
 		return STATUS_BAD_RESOURCE;
-	if (length > umem->buffer.length || draft->umem_offset > umem->buffer.length - length)
+	/* Assumed: there can be no offset. The driver allows one only for some page sizes. */
+	if (DEVX_GET64(mkey_umem, cmd->in, offset) ||
+	    DEVX_GET64(mkc, draft->context, len) > umem->buffer.length)
 		return STATUS_BAD_PARAM;
-	umem->pd = umem->pd ?: MKEY(draft, pd);
-	return control.one_pd_per_page && umem->pd != MKEY(draft, pd) ?
+	return control.one_pd_per_page && starts_in_another_pd(umem, MKEY(draft, pd)) ?
 	       STATUS_BAD_PARAM : STATUS_OK;
 }
 
+static bool is_supported(const struct mkey *draft)
+{
+	uint64_t start = DEVX_GET64(mkc, draft->context, start_addr);
+
+	if (control.no_top_address && start && !(start + DEVX_GET64(mkc, draft->context, len)))
+		return false;
+	/* Assumed: that does not go for a window, which is made with no rights. */
+	if (control.relaxed_only && !MKEY(draft, relaxed_ordering_write) &&
+	    !(mkey_is_indirect(draft) && MKEY(draft, free)))
+		return false;
+	if (mkey_is_crossing(draft))
+		return control.crossing_keys && MKEY(draft, crossing_target_vhca_id) == VHCA_ID;
+	return access_mode(draft) < MLX5_MKC_ACCESS_MODE_KSM;
+}
+
+/* Any uid may give physical addresses. It is the driver that makes DEVX name a umem instead. */
 enum status mkey_create(struct command *cmd)
 {
 	uint64_t given = DEVX_GET(create_mkey_in, cmd->in, translations_octword_actual_size);
 	bool over_umem = DEVX_GET(create_mkey_in, cmd->in, mkey_umem_valid);
 	void *list = DEVX_ADDR_OF(create_mkey_in, cmd->in, klm_pas_mtt);
-	struct mkey *mkey, draft = { .umem_offset = DEVX_GET64(mkey_umem, cmd->in, offset) };
-	enum status status;
+	enum status status = STATUS_OK;
+	struct mkey *mkey, draft = {};
 
 	memcpy(draft.context, DEVX_ADDR_OF(create_mkey_in, cmd->in, memory_key_mkey_entry),
 	       sizeof(draft.context));
-	draft.list_bytes = (uint64_t)MKEY(&draft, translations_octword_size) * OCTOWORD;
+	if (mkey_is_crossing(&draft))
+		over_umem = false;
+	else
+		draft.list_bytes = (uint64_t)MKEY(&draft, translations_octword_size) * OCTOWORD;
 	if (over_umem)
 		given = 0;
 
-	if (MKEY(&draft, access_mode_4_2) ||
-	    MKEY(&draft, access_mode_1_0) == MLX5_MKC_ACCESS_MODE_KSM ||
-	    given * OCTOWORD > draft.list_bytes)
-		return STATUS_BAD_PARAM;
-	/* Assumed: only the kernel may give physical addresses. */
-	if (cmd->uid && !over_umem && !mkey_is_indirect(&draft))
+	if (!is_supported(&draft) || given * OCTOWORD > draft.list_bytes)
 		return STATUS_BAD_PARAM;
 	if (given && list + given * OCTOWORD > cmd->in + cmd->in_length)
 		return STATUS_BAD_INPUT_LENGTH;
-	status = check_quirks(cmd, &draft, list, given);
+	if (mkey_is_indirect(&draft))
+		status = check_indirect(cmd, &draft, list, given);
 	if (!status && over_umem)
 		status = check_umem(cmd, &draft);
 	if (status)

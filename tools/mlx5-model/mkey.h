@@ -9,8 +9,6 @@
 struct umem {
 	struct object object;
 	struct buffer buffer;
-	/* Of the first mkey over it */
-	uint32_t pd;
 };
 
 /* Its context is kept as the driver wrote it. It holds its PD, then any umem. */
@@ -20,7 +18,6 @@ struct mkey {
 	/* MTTs or KLMs, as they came */
 	void *list;
 	uint64_t list_bytes;
-	uint64_t umem_offset;
 };
 
 #define MKEY(mkey, field) DEVX_GET(mkc, (mkey)->context, field)
@@ -37,8 +34,8 @@ enum right {
 struct actor {
 	struct object *pd;
 	uint32_t qpn;
-	/* It belongs to the kernel, and may deal in physical addresses. */
-	bool privileged;
+	/* Its fre bit, which the driver sets only for the kernel's QPs */
+	bool fast_registers;
 };
 
 /* mkey.c */
@@ -46,6 +43,7 @@ struct actor {
 enum status umem_create(struct command *cmd);
 enum status mkey_create(struct command *cmd);
 bool mkey_is_indirect(const struct mkey *mkey);
+bool mkey_is_crossing(const struct mkey *mkey);
 void mkey_set_free(struct mkey *mkey, bool free);
 /* The mkey with that key, if it is in @actor's PD and not bound to another QP */
 struct mkey *mkey_find(const struct actor *actor, uint32_t key);

@@ -46,6 +46,8 @@ typedef uint8_t u8;
 #define LOG_QUEUES 16
 #define LOG_MKEYS 20
 #define MAX_INDIRECTION 4
+#define VHCA_ID 3
+#define LARGEST_ATOMIC 32
 
 /* base.c */
 

@@ -40,7 +40,12 @@ void *object_next(enum kind kind, uint32_t *id)
 	return object;
 }
 
-/* Assumed: uid 0 may name anything, and another uid only its own and what is shared. */
+/*
+ * Assumed: uid 0 may name anything, and another uid only its own and what is shared.
+ * The driver makes MRs and XRC QPs with uid 0 over a DEVX context's PDs and CQs, and
+ * marks as shared the event queues and counters that such a context must name. KLMs
+ * are exempt: UCX points those of DEVX mkeys at MRs.
+ */
 static bool may_name(uint16_t uid, const struct object *object)
 {
 	if (object->uid == uid || object->uid == UID_SHARED || uid == UID_SHARED)

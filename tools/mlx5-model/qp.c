@@ -68,7 +68,7 @@ enum status qp_create(struct command *cmd)
 	DEVX_SET(qpc, qp->context, state, MLX5_QPC_STATE_RST);
 	qp->queue.record = DEVX_GET64(qpc, qpc, dbr_addr);
 	qp->queue.uar = sends ? QP(qp, uar_page) : 0;
-	qp->actor = (struct actor){ qp->queue.object.holds[0], qp->queue.object.id, QP(qp, rlky) };
+	qp->actor = (struct actor){ qp->queue.object.holds[0], qp->queue.object.id, QP(qp, fre) };
 	qp->send_cq = (struct cq *)qp->queue.object.holds[1];
 	qp->recv_cq = (struct cq *)qp->queue.object.holds[2];
 	qp->srq = (struct srq *)qp->queue.object.holds[3];

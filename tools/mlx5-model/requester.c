@@ -119,6 +119,8 @@ static int execute(struct qp *qp, struct request *request)
 	case MLX5_OPCODE_NOP:
 		return 0;
 	case MLX5_OPCODE_UMR:
+		if (control.umr_limit && control.umrs >= control.umr_limit)
+			return NOT_READY;
 		return umr_execute(&qp->actor, be32toh(request->control.imm), request->next,
 				   request->end - request->next) ?
 		       0 : MLX5_CQE_SYNDROME_MW_BIND_ERR;

@@ -81,7 +81,7 @@ static bool walk_umem(const struct walk *walk, const struct mkey *mkey, uint64_t
 	const struct buffer *buffer = &((struct umem *)mkey->object.holds[1])->buffer;
 	uint64_t page = BIT_ULL(buffer->page_shift), step;
 
-	for (offset += mkey->umem_offset; length; offset += step, length -= step) {
+	for (; length; offset += step, length -= step) {
 		step = MIN(length, page - (buffer->offset + offset) % page);
 		if (offset + step > buffer->length)
 			return false;
@@ -120,6 +120,18 @@ static bool walk_klms(struct walk walk, const struct mkey *mkey, uint64_t offset
 	return !length;
 }
 
+/* Assumed: the key that it names is used at the same address, from its own PD. */
+static bool walk_across(struct walk walk, const struct mkey *mkey, uint64_t address,
+			uint64_t length)
+{
+	uint32_t key = MKEY(mkey, translations_octword_size);
+	const struct mkey *crossed = object_find(KIND_MKEY, key >> 8);
+	struct actor across = { .pd = crossed ? crossed->object.holds[0] : NULL };
+
+	walk.actor = &across;
+	return ++walk.depth <= MAX_INDIRECTION && walk_key(walk, key, address, length);
+}
+
 static bool walk_key(struct walk walk, uint32_t key, uint64_t address, uint64_t length)
 {
 	const struct mkey *mkey = mkey_find(walk.actor, key);
@@ -131,6 +143,8 @@ static bool walk_key(struct walk walk, uint32_t key, uint64_t address, uint64_t 
 	if (!has_right(mkey, &walk) || !in_bounds(mkey, offset, length))
 		return false;
 
+	if (mkey_is_crossing(mkey))
+		return walk_across(walk, mkey, address, length);
 	if (MKEY(mkey, access_mode_1_0) == MLX5_MKC_ACCESS_MODE_PA) {
 		span_add(walk.span, guest_memory(address, length), length);
 		return true;

@@ -32,9 +32,6 @@ static bool load_list(const struct actor *actor, struct mkey *mkey, struct umr *
 
 	if (!length)
 		return true;
-	/* Assumed: only the kernel may give physical addresses. */
-	if (!mkey_is_indirect(mkey) && !actor->privileged)
-		return false;
 
 	if (umr->control.flags & MLX5_WQE_UMR_CTRL_FLAG_TRNSLATION_OFFSET) {
 		memcpy(&high, umr->control.rsvd1, sizeof(high));
@@ -82,6 +79,21 @@ static void change_context(void *to, const void *from, uint64_t mask)
 	TAKE(MASK_RELAXED_READ, relaxed_ordering_read);
 }
 
+/*
+ * Assumed: without fre, a QP can do no more to a direct key than free it. Every MR has
+ * umr_en set, so its user could otherwise load physical addresses, or add a right.
+ */
+static bool may_change(const struct actor *actor, const struct mkey *mkey, const struct umr *umr)
+{
+	if (actor->fast_registers || mkey_is_indirect(mkey))
+		return true;
+	if (umr->control.klm_octowords)
+		return false;
+	return control.umr_any_qp ||
+	       ((be64toh(umr->control.mkey_mask) & MLX5_WQE_UMR_CTRL_MKEY_MASK_FREE) &&
+		DEVX_GET(mkc, umr->context, free));
+}
+
 bool umr_execute(const struct actor *actor, uint32_t key, void *request, size_t length)
 {
 	struct mkey *mkey = mkey_find(actor, key);
@@ -89,10 +101,12 @@ bool umr_execute(const struct actor *actor, uint32_t key, void *request, size_t 
 	struct object *pd;
 	uint64_t mask;
 
-	/* Assumed: any QP in its PD may change a key with umr_en set, and none one without. */
+	/* Assumed: no QP may change a key with umr_en clear. */
 	if (length < sizeof(*umr) || !mkey || !(MKEY(mkey, umr_en) || control.umr_always))
 		return false;
 	if (umr->control.flags & (MKEY(mkey, free) ? FAIL_IF_FREE : FAIL_IF_IN_USE))
+		return false;
+	if (!may_change(actor, mkey, umr))
 		return false;
 
 	mask = be64toh(umr->control.mkey_mask);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Traffic from a port to itself. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -9,12 +8,6 @@
 
 #define DEADLINE_SECONDS 3
 #define MAX_GIDS 256
-
-static void need_zero(int err, const char *what)
-{
-	errno = err;
-	need(err ? NULL : &rig, what);
-}
 
 /* An InfiniBand port has a LID. A RoCE one uses its last GID, which is of the newest kind. */
 static struct ibv_ah_attr path_to_self(void)
@@ -72,7 +65,7 @@ void connect_to(struct ibv_qp *qp, const struct ibv_qp *peer)
 		  "start a QP");
 }
 
-void loop_open(struct loop *loop, struct domain *domain, uint32_t flags)
+static void open_with(struct loop *loop, struct domain *domain, uint32_t flags, bool raw)
 {
 	struct ibv_cq *cq = need(ibv_create_cq(rig.context, 8, NULL, NULL, 0), "create a CQ");
 	struct mlx5dv_qp_init_attr vendor = {
@@ -91,10 +84,26 @@ void loop_open(struct loop *loop, struct domain *domain, uint32_t flags)
 
 	loop->domain = domain;
 	loop->cq = cq;
-	loop->near = need(mlx5dv_create_qp(rig.context, &attr, &vendor), "create a QP");
 	loop->far = need(mlx5dv_create_qp(rig.context, &attr, &vendor), "create a QP");
+	if (raw) {
+		attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+		attr.send_ops_flags = IBV_QP_EX_WITH_BIND_MW;
+		vendor.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS;
+		vendor.send_ops_flags = MLX5DV_QP_EX_WITH_RAW_WQE;
+	}
+	loop->near = need(mlx5dv_create_qp(rig.context, &attr, &vendor), "create a QP");
 	connect_to(loop->near, loop->far);
 	connect_to(loop->far, loop->near);
+}
+
+void loop_open(struct loop *loop, struct domain *domain, uint32_t flags)
+{
+	open_with(loop, domain, flags, false);
+}
+
+void loop_open_raw(struct loop *loop, struct domain *domain)
+{
+	open_with(loop, domain, 0, true);
 }
 
 void loop_close(struct loop *loop)
@@ -127,6 +136,28 @@ enum ibv_wc_status loop_do(struct loop *loop, struct ibv_qp *qp, struct ibv_send
 
 	need_zero(ibv_post_send(qp, wr, &bad), "post a work request");
 	return loop_wait(loop);
+}
+
+void loop_add_remote_write(struct loop *loop, uint32_t key)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(loop->near);
+	struct {
+		struct mlx5_wqe_ctrl_seg control;
+		struct mlx5_wqe_umr_ctrl_seg umr;
+		struct mlx5_wqe_mkey_context_seg context;
+	} wqe = {
+		.umr.flags = MLX5_WQE_UMR_CTRL_FLAG_INLINE,
+		.umr.mkey_mask = htobe64(MLX5_WQE_UMR_CTRL_MKEY_MASK_ACCESS_REMOTE_WRITE),
+		.context.access_flags = MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_REMOTE_WRITE,
+	};
+
+	mlx5dv_set_ctrl_seg(&wqe.control, 0, MLX5_OPCODE_UMR, 0, loop->near->qp_num,
+			    MLX5_WQE_CTRL_CQ_UPDATE, sizeof(wqe) / sizeof(wqe.control), 0,
+			    htobe32(key));
+	ibv_wr_start(qp);
+	mlx5dv_wr_raw_wqe(mlx5dv_qp_ex_from_ibv_qp_ex(qp), &wqe);
+	need_zero(ibv_wr_complete(qp), "post a work request");
+	loop_wait(loop);
 }
 
 bool loop_rdma(struct loop *loop, enum ibv_wr_opcode opcode, uint32_t key, uint64_t address)

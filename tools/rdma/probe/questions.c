@@ -138,8 +138,8 @@ static bool two_pds(void)
 static bool no_scatter(void)
 {
 	char *decoy = rig.target + PAGE, before[MESSAGE_BYTES];
-	struct ibv_mr *mr = need(ibv_reg_mr_iova2(rig.home.pd, rig.target, PAGE, (uintptr_t)decoy,
-						  IBV_ACCESS_LOCAL_WRITE), "register memory");
+	struct ibv_mr *mr = rig_register(&rig.home, rig.target, PAGE, (uintptr_t)decoy,
+					 IBV_ACCESS_LOCAL_WRITE);
 	struct ibv_sge sge = { (uintptr_t)decoy, MESSAGE_BYTES, mr->lkey };
 	struct ibv_recv_wr *bad, wr = { .sg_list = &sge, .num_sge = 1 };
 	struct loop loop;
@@ -195,6 +195,27 @@ static bool fixed_key_stays(void)
 	       survives_invalidation(direct_key(0, PAGE, ACCESS_RW));
 }
 
+static bool gains_remote_write(uint32_t key)
+{
+	struct loop loop;
+
+	control(reaches(&rig.home, IBV_WR_RDMA_READ, key, 0, 0) &&
+		!reaches(&rig.home, IBV_WR_RDMA_WRITE, key, 0, 0));
+	loop_open_raw(&loop, &rig.home);
+	loop_add_remote_write(&loop, key);
+	loop_close(&loop);
+	return reaches(&rig.home, IBV_WR_RDMA_WRITE, key, 0, 0);
+}
+
+/* An MR has MTTs and umr_en set, as a long view has. */
+static bool loaded_key_stays(void)
+{
+	unsigned int access = ACCESS_RW & ~IBV_ACCESS_REMOTE_WRITE;
+
+	control(gains_remote_write(key_create(with_umr(indirect_key(0, PAGE, access)))));
+	return !gains_remote_write(rig_register(&rig.home, rig.target, PAGE, 0, access)->rkey);
+}
+
 static bool window_writes(unsigned int access)
 {
 	struct ibv_mw *mw = need(ibv_alloc_mw(rig.home.pd, IBV_MW_TYPE_2), "allocate a window");
@@ -223,17 +244,68 @@ static bool window_rights(void)
 	return !window_writes(IBV_ACCESS_REMOTE_READ);
 }
 
+/* Both the same key without atomic rights, and a direct one with them, have to work. */
+static bool takes_atomics(struct key_attr attr)
+{
+	struct key_attr direct = direct_key(attr.offset, attr.length, attr.access);
+	struct key_attr plain = attr;
+
+	plain.access &= ~IBV_ACCESS_REMOTE_ATOMIC;
+	control(allows(direct, IBV_WR_ATOMIC_FETCH_AND_ADD, 0) && carries(plain));
+	return allows(attr, IBV_WR_ATOMIC_FETCH_AND_ADD, 0);
+}
+
 static bool indirect_atomics(void)
 {
-	control(allows(direct_key(0, PAGE, ACCESS_ALL), IBV_WR_ATOMIC_FETCH_AND_ADD, 0) &&
-		carries(indirect_key(0, PAGE, ACCESS_RW)));
-	return allows(indirect_key(0, PAGE, ACCESS_ALL), IBV_WR_ATOMIC_FETCH_AND_ADD, 0);
+	return takes_atomics(indirect_key(0, PAGE, ACCESS_ALL));
+}
+
+static bool relaxed_atomics(void)
+{
+	struct key_attr attr = indirect_key(0, PAGE, ACCESS_ALL | IBV_ACCESS_RELAXED_ORDERING);
+
+	attr.parent = rig_register(&rig.home, rig.target, PAGE, attr.parent_address,
+				   attr.access)->lkey;
+	return takes_atomics(attr);
+}
+
+static bool unaligned_atomics(void)
+{
+	return takes_atomics(indirect_key(MESSAGE_BYTES, SHORT + 1, ACCESS_ALL));
+}
+
+/* The rig has registered memory, with strict ordering if it could. */
+static bool strict_order(void)
+{
+	return !rig.ordering;
+}
+
+static bool devx_in_uid0_pd(void)
+{
+	struct key_attr attr = direct_key(0, PAGE, ACCESS_RW);
+
+	control(carries(attr));
+	attr.domain = &(struct domain){ .pdn = uid0_pd() };
+	/* At exit, that PD's context may go first, and would then leak it. */
+	return key_is_accepted(attr);
+}
+
+static bool crossing_key(void)
+{
+	struct key_attr attr = direct_key(0, PAGE, ACCESS_RW);
+
+	attr.domain = &rig.other;
+	control(carries(attr));
+	attr.crossing = true;
+	attr.parent = rig_register(&rig.home, rig.target, PAGE, 0, ACCESS_RW)->lkey;
+	return carries(attr);
 }
 
 const struct question questions[] = {
 	{ "uid0-qp", "A QP with uid 0 can use a DEVX context's CQ and UAR", uid0_qp, false },
 	{ "fixed-key-works", "A key with umr_en clear carries traffic", fixed_key_works, false },
 	{ "fixed-key-stays", "No work request can invalidate such a key", fixed_key_stays, false },
+	{ "loaded-key-stays", "No work request can add a right to an MR", loaded_key_stays, false },
 	{ "indirect-range", "An indirect key enforces its own range", indirect_range, false },
 	{ "indirect-rights", "An indirect key enforces its own rights", indirect_rights, false },
 	{ "direct-range", "A direct key enforces its range within a page", direct_range, false },
@@ -243,5 +315,10 @@ const struct question questions[] = {
 	{ "large-klm", "A KLM may cover 1 GiB", large_klm, false },
 	{ "window-rights", "A window cannot write through a read-only key", window_rights, false },
 	{ "indirect-atomics", "An indirect key can have atomic rights", indirect_atomics, true },
+	{ "relaxed-atomics", "Atomic indirect keys can be relaxed", relaxed_atomics, true },
+	{ "unaligned-atomics", "Atomic indirect keys can be unaligned", unaligned_atomics, true },
+	{ "strict-order", "A key can do without relaxed ordering", strict_order, true },
+	{ "devx-in-uid0-pd", "DEVX can make an object in a PD with uid 0", devx_in_uid0_pd, true },
+	{ "crossing-key", "A crossing key reaches host memory in another PD", crossing_key, true },
 	{}
 };

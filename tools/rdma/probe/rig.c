@@ -27,13 +27,33 @@ void *need(void *ptr, const char *what)
 	give_up(why);
 }
 
+void need_zero(int err, const char *what)
+{
+	errno = err;
+	need(err ? NULL : &rig, what);
+}
+
 static void *pages(size_t size)
 {
 	return need(aligned_alloc(getpagesize(), size), "allocate memory");
 }
 
+struct ibv_mr *rig_register(struct domain *domain, void *bytes, size_t size, uint64_t iova,
+			    unsigned int access)
+{
+	struct ibv_mr *mr = ibv_reg_mr_iova2(domain->pd, bytes, size, iova, access | rig.ordering);
+
+	/* The first MR finds out. */
+	if (!mr && errno != ENOMEM && !rig.home.buffer) {
+		rig.ordering = IBV_ACCESS_RELAXED_ORDERING;
+		mr = ibv_reg_mr_iova2(domain->pd, bytes, size, iova, access | rig.ordering);
+	}
+	return need(mr, "register memory");
+}
+
 static void domain_open(struct domain *domain)
 {
+	void *buffer = pages(getpagesize());
 	struct mlx5dv_pd pd = {};
 	struct mlx5dv_obj obj = { .pd.out = &pd };
 
@@ -41,8 +61,8 @@ static void domain_open(struct domain *domain)
 	obj.pd.in = domain->pd;
 	mlx5dv_init_obj(&obj, MLX5DV_OBJ_PD);
 	domain->pdn = pd.pdn;
-	domain->buffer = need(ibv_reg_mr(domain->pd, pages(getpagesize()), MESSAGE_BYTES,
-					 IBV_ACCESS_LOCAL_WRITE), "register memory");
+	domain->buffer = rig_register(domain, buffer, MESSAGE_BYTES, (uintptr_t)buffer,
+				      IBV_ACCESS_LOCAL_WRITE);
 }
 
 void rig_open(struct ibv_device *device, uint8_t port)
@@ -57,8 +77,6 @@ void rig_open(struct ibv_device *device, uint8_t port)
 	rig.target = pages(TARGET_BYTES);
 	for (int i = 0; i < TARGET_BYTES; i++)
 		rig.target[i] = random();
-	rig.parent = need(ibv_reg_mr(rig.home.pd, rig.target, TARGET_BYTES, ACCESS_ALL),
-			  "register memory");
-	rig.umem = need(mlx5dv_devx_umem_reg(rig.context, rig.target, TARGET_BYTES,
-					     IBV_ACCESS_LOCAL_WRITE), "pin memory for DEVX");
+	rig.parent = rig_register(&rig.home, rig.target, TARGET_BYTES, (uintptr_t)rig.target,
+				  ACCESS_ALL);
 }

@@ -34,7 +34,11 @@ static int64_t now(clockid_t clock)
 
 int pool_compare_pages(const struct pool_source *source, const struct pool_adapter *adapter)
 {
-	struct rdma_share_range all = { 0, adapter->keys.hold.mr.length, 0 };
+	/* With the MR's ordering it takes no translation entries, and no device refuses it. */
+	struct rdma_share_range all = {
+		.length = adapter->keys.hold.mr.length,
+		.access = source->offer.msg.access & IBV_ACCESS_RELAXED_ORDERING,
+	};
 	struct ibv_mr *view;
 
 	view = rdma_share_view_mapping(adapter->pd, adapter->keys.fd, &all, source->map.addr);

@@ -15,3 +15,12 @@ unloads_to_nothing()
 	modprobe -r mlx5_ib && mlx5-model-ctl --empty || status=$?
 	modprobe mlx5_ib && return $status
 }
+
+# with_quirk QUIRK COMMAND...: for one that the driver reads when it is loaded
+with_quirk()
+{
+	local status=0
+
+	modprobe -r mlx5_ib && mlx5-model-ctl "$1=1" && modprobe mlx5_ib && "${@:2}" || status=$?
+	modprobe -r mlx5_ib && mlx5-model-ctl "$1=0" && modprobe mlx5_ib && return $status
+}

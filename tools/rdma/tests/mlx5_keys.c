@@ -10,14 +10,6 @@
 #define LAYOUTS 12
 #define VIEWS_EACH 8
 #define MAX_PAGE_SHIFT 31
-#define KLM_ALIGNMENT 4
-/* No command that carries a page list of any size is as short as this. */
-#define SHORT_COMMAND 512
-
-static uint64_t below(uint64_t limit)
-{
-	return ((uint64_t)random() << 31 | random()) % limit;
-}
 
 /* The edge cases are at 0 and at whole pages. */
 static uint64_t random_cut(uint64_t limit)
@@ -25,30 +17,6 @@ static uint64_t random_cut(uint64_t limit)
 	uint64_t choices[] = { 0, below(limit) & -PAGE, below(limit), below(limit) };
 
 	return choices[below(4)];
-}
-
-/* @count pages of @page bytes, each being any of the @file_pages of a new file */
-static char *shuffled(size_t page, unsigned int count, unsigned int file_pages, bool cycle)
-{
-	char *file, *bytes = mmap(NULL, (count + 1) * page, PROT_NONE,
-				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	unsigned int index = 0;
-	int fd;
-
-	file = mem_map(file_pages * page, page == HUGE_PAGE ? MFD_HUGETLB : 0, &fd);
-	CHECK(file && bytes != MAP_FAILED);
-	mem_fill(file, file_pages * page, random());
-	munmap(file, file_pages * page);
-	bytes += -(uintptr_t)bytes % page;
-	for (unsigned int i = 0; i < count; i++) {
-		/* Pages that were allocated in turn are often neighbours, either way round. */
-		if (!cycle)
-			index = below(3) ? index + below(2) * (file_pages - 2) : (uint64_t)random();
-		CHECK(mmap(bytes + i * page, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-			   fd, index++ % file_pages * page) != MAP_FAILED);
-	}
-	close(fd);
-	return bytes;
 }
 
 /* With no IOMMU, these are what the adapter is given. */
@@ -167,15 +135,17 @@ static void random_layouts_translate_with_the_fewest_entries(void)
 /* Three huge pages, over and over. The view's last byte is at 2^64 - 1. */
 static void views_span_gigabytes(void)
 {
-	const uint64_t size = 2 * GB + 8 * MB, offset = HUGE_PAGE + 8;
+	const uint64_t size = 2 * GB + 8 * MB, offset = HUGE_PAGE + 64;
 	const uint64_t length = size - offset - HUGE_PAGE;
 	struct shared s = share(shuffled(HUGE_PAGE, size / HUGE_PAGE, 3, true), size, ACCESS_ALL);
 	struct ibv_pd *pds[] = { s.pd, s.other };
 
 	for (int i = 0; i < 2; i++) {
+		uint64_t entries = MODEL_GET(entries);
 		struct ibv_mr *mr = view(&s, pds[i], offset, length, ACCESS_ALL, -length);
 		struct link link;
 
+		CHECK((MODEL_GET(entries) - entries == KLM_ALIGNMENT) == (pds[i] == s.pd));
 		link_open(&link, pds[i], PAGE);
 		CHECK(link_reads(&link, mr, 0, s.bytes + offset, 64));
 		CHECK(link_reads(&link, mr, length - 64, s.bytes + offset + length - 64, 64));
@@ -216,19 +186,6 @@ static void large_mr_takes_no_long_command(void)
 	CHECK(MODEL_GET(longest_command) < SHORT_COMMAND);
 	link_open(&link, s.pd, 4 * MB);
 	CHECK(link_reads(&link, mr, 0, bytes, 4 * MB));
-}
-
-/* It is slow, but it is not too slow for the driver. */
-static void view_in_another_pd_waits_for_a_command_as_long_as_itself(void)
-{
-	struct shared s = share(shuffled(PAGE, 1024, 3, true), 4 * MB, ACCESS_RW);
-	struct ibv_mr *mr;
-
-	MODEL_SET(slow_mailbox, 1);
-	CHECK(GROWTH(command_bytes, view(&s, s.pd, 0, 4 * MB, ACCESS_RW, 0)) < SHORT_COMMAND);
-	CHECK(GROWTH(command_bytes, mr = view(&s, s.other, 0, 4 * MB, ACCESS_RW, 0)) > 1024 * 8);
-	MODEL_SET(slow_mailbox, 0);
-	CHECK(try_once(IBV_WR_RDMA_READ, mr, 4 * MB - 8) == IBV_WC_SUCCESS);
 }
 
 static bool is_relaxed(const struct ibv_mr *mr)
@@ -309,22 +266,40 @@ static void atomic_view_falls_back_to_mtts(void)
 	CHECK(try_once(IBV_WR_ATOMIC_FETCH_AND_ADD, mr, 0) == IBV_WC_SUCCESS && *word == old + 1);
 }
 
-static int invalidate(const struct ibv_mr *mr)
+static uint64_t entries_of_view(const struct shared *s, uint64_t offset, uint64_t length,
+				unsigned int access)
 {
-	struct ibv_send_wr *bad, wr = {
-		.opcode = IBV_WR_LOCAL_INV,
-		.send_flags = IBV_SEND_SIGNALED,
-		.invalidate_rkey = mr->rkey,
-	};
-	struct link link;
+	struct ibv_mr *mr;
+	uint64_t entries = GROWTH(entries, mr = view(s, s->pd, offset, length, access, offset));
 
-	link_open(&link, mr->pd, PAGE);
-	CHECK(!ibv_post_send(link.near.qp, &wr, &bad));
-	return conn_wait(&link.near, NULL);
+	CHECK(!(access & IBV_ACCESS_REMOTE_ATOMIC) ||
+	      try_once(IBV_WR_ATOMIC_FETCH_AND_ADD, mr, 0) == IBV_WC_SUCCESS);
+	return entries;
+}
+
+/* The firmware is asked all the same, so a device that allows more takes fewer entries. */
+static void relaxed_or_unaligned_atomic_view_falls_back_to_mtts(void)
+{
+	const uint64_t size = 64 * PAGE;
+	char *bytes = shuffled(PAGE, 64, 3, true);
+	struct shared strict = share(bytes, size, ACCESS_ALL);
+	struct shared relaxed = share(bytes, size, ACCESS_ALL | RELAXED);
+
+	for (int allowed = 1; allowed >= 0; allowed--) {
+		uint64_t expected = allowed ? KLM_ALIGNMENT : 64;
+
+		MODEL_SET(relaxed_atomics, allowed);
+		MODEL_SET(unaligned_atomics, allowed);
+		CHECK(entries_of_view(&relaxed, 0, size, ACCESS_ALL | RELAXED) == expected);
+		CHECK(entries_of_view(&strict, 8, size - 32, ACCESS_ALL) == expected);
+		CHECK(entries_of_view(&strict, 0, size - 8, ACCESS_ALL) == expected);
+	}
+	CHECK(entries_of_view(&relaxed, 8, size - 9, ACCESS_RW | RELAXED) == KLM_ALIGNMENT);
+	CHECK(entries_of_view(&strict, 32, size - 64, ACCESS_ALL) == KLM_ALIGNMENT);
 }
 
 /* This is why a PD is one trust domain, and why a tenant gets a view. */
-static void holder_can_invalidate_the_mr_but_nobody_a_view(void)
+static void holder_can_invalidate_the_mr_but_nobody_a_short_view(void)
 {
 	struct shared s = share(new_memory(PAGE, 0), PAGE, ACCESS_RW);
 	struct ibv_mr *indirect = view(&s, s.pd, 0, PAGE, ACCESS_RW, 0);
@@ -351,21 +326,53 @@ static void stale_key_does_not_reach_the_next_view_at_its_index(void)
 
 static void old_adapter_needs_neither_klms_nor_umr(void)
 {
-	uint64_t refused;
+	uint64_t refused, umrs;
 	struct ibv_mr *mr;
 	struct shared s;
 
 	MODEL_SET(no_indirect_mkeys, 1);
 	MODEL_SET(no_umr_pages, 1);
 	reload_driver();
-	s = share(shuffled(PAGE, 64, 3, true), 64 * PAGE, ACCESS_RW);
+	s = share(shuffled(HUGE_PAGE, 2, 2, true), 4 * MB, ACCESS_RW);
 	refused = MODEL_GET(refused_commands);
-	CHECK(GROWTH(entries, mr = view(&s, s.pd, 0, 64 * PAGE, ACCESS_RW, 0)) == 64);
-	CHECK(MODEL_GET(refused_commands) == refused);
-	CHECK(try_once(IBV_WR_RDMA_WRITE, mr, 0) == IBV_WC_SUCCESS);
+	umrs = MODEL_GET(umrs);
+	MODEL_SET(slow_mailbox, 1);
+	CHECK(GROWTH(entries, mr = view(&s, s.pd, 0, 4 * MB, ACCESS_RW, PAGE)) == 1024);
+	MODEL_SET(slow_mailbox, 0);
+	CHECK(MODEL_GET(refused_commands) == refused && MODEL_GET(umrs) == umrs);
+	CHECK(try_once(IBV_WR_RDMA_WRITE, mr, 4 * MB - 8) == IBV_WC_SUCCESS);
 	CHECK(try_once(IBV_WR_RDMA_WRITE, s.mr, 0) == IBV_WC_SUCCESS);
 	MODEL_SET(no_indirect_mkeys, 0);
 	MODEL_SET(no_umr_pages, 0);
+	reload_driver();
+}
+
+/* Each kind of key is made with relaxed ordering from the start, and none is given it unasked. */
+static void adapter_may_refuse_strict_ordering(void)
+{
+	struct rdma_share_serve_attr attr = {
+		.size = POOL_SIZE,
+		.device = DEVICE,
+		.flags = RDMA_SHARE_SERVE_RELAXED_ORDERING,
+	};
+	struct rdma_share_join_attr own = {};
+	struct rdma_share_pool *pool;
+	struct shared s;
+
+	MODEL_SET(relaxed_only, 1);
+	reload_driver();
+	s = share(shuffled(HUGE_PAGE, 2, 2, true), 4 * MB, ACCESS_RW | RELAXED);
+	CHECK(GROWTH(entries, view(&s, s.pd, 0, MB, ACCESS_RW | RELAXED, 0)) == KLM_ALIGNMENT);
+	CHECK(!GROWTH(umrs, view(&s, s.other, 0, MB, ACCESS_RW | RELAXED, 0)));
+	CHECK(GROWTH(umrs, view(&s, s.other, 0, 4 * MB, ACCESS_RW | RELAXED, PAGE)));
+	CHECK_ERRNO(rdma_share_view_mr(s.pd, s.fd, NULL, NULL, NULL), EINVAL);
+
+	start_server("only", attr, 0);
+	CHECK(join("only")->access & RELAXED);
+	own.pd = s.other;
+	pool = rdma_share_join("only", &own);
+	CHECK(pool && (pool->flags & RDMA_SHARE_POOL_VIEW));
+	MODEL_SET(relaxed_only, 0);
 	reload_driver();
 }
 
@@ -376,14 +383,15 @@ int main(void)
 		TAP_CASE(views_span_gigabytes),
 		TAP_CASE(import_takes_no_command_and_no_entry),
 		TAP_CASE(large_mr_takes_no_long_command),
-		TAP_CASE(view_in_another_pd_waits_for_a_command_as_long_as_itself),
 		TAP_CASE(view_has_the_ordering_that_it_asks_for),
 		TAP_CASE(pool_gives_its_ordering_to_all_who_join),
 		TAP_CASE(slice_keeps_huge_pages),
 		TAP_CASE(atomic_view_falls_back_to_mtts),
-		TAP_CASE(holder_can_invalidate_the_mr_but_nobody_a_view),
+		TAP_CASE(relaxed_or_unaligned_atomic_view_falls_back_to_mtts),
+		TAP_CASE(holder_can_invalidate_the_mr_but_nobody_a_short_view),
 		TAP_CASE(stale_key_does_not_reach_the_next_view_at_its_index),
 		TAP_CASE(old_adapter_needs_neither_klms_nor_umr),
+		TAP_CASE(adapter_may_refuse_strict_ordering),
 		{}
 	};
 

@@ -7,6 +7,7 @@
 
 check "the tests before this left nothing in the adapter" unloads_to_nothing
 relay keys mlx5_keys
+relay loading mlx5_loading
 relay queues mlx5_queues
 relay faults mlx5_faults
 check "these left nothing either" unloads_to_nothing

@@ -11,22 +11,24 @@ probe()
 		setpriv --reuid=nobody --regid=nogroup --clear-groups rdma-share-mlx5-probe "$@"
 }
 
-says_yes_to_all()
+# says_yes_but_to QUESTION...
+says_yes_but_to()
 {
 	local output
 
-	output=$(probe mlx5_0) && same 12 "$(grep -c '^yes ' <<<"$output")"
+	output=$(probe mlx5_0) && same $((18 - $#)) "$(grep -c '^yes ' <<<"$output")" &&
+		same "$*" "$(awk '$1 == "no" { print $2 }' <<<"$output" | xargs)"
 }
 
-# says_no QUIRK QUESTION [STATUS]
-says_no()
+# says ANSWER QUIRK QUESTION [STATUS]
+says()
 {
 	local output status=0
 
-	mlx5-model-ctl "$1=1"
-	output=$(probe --only "$2") || status=$?
-	mlx5-model-ctl "$1=0"
-	matches $'\n'"no +$2 " "$output" && same "${3:-1}" $status
+	mlx5-model-ctl "$2=1"
+	output=$(probe --only "$3") || status=$?
+	mlx5-model-ctl "$2=0"
+	matches $'\n'"$1 +$3 " "$output" && same "${4:-1}" $status
 }
 
 # A key that does not work refuses everything, which proves nothing.
@@ -45,13 +47,25 @@ names_the_memlock_limit()
 	matches "unknown .*ulimit -l" "$(memlock_kib=64 probe --only two-pds)"
 }
 
-check "a healthy adapter gets a yes to all" says_yes_to_all
+check "a healthy adapter gets a yes to all that is needed" says_yes_but_to \
+	relaxed-atomics unaligned-atomics devx-in-uid0-pd crossing-key
+check "so does one that needs relaxed ordering" with_quirk relaxed_only says_yes_but_to \
+	indirect-atomics relaxed-atomics unaligned-atomics strict-order devx-in-uid0-pd crossing-key
+while read -r quirk question; do
+	check "$question is a yes with $quirk" says yes "$quirk" "$question" 0
+done <<END
+relaxed_atomics relaxed-atomics
+unaligned_atomics unaligned-atomics
+devx_in_any_pd devx-in-uid0-pd
+crossing_keys crossing-key
+END
 while read -r quirk question status; do
-	check "$question is a no with $quirk" says_no "$quirk" "$question" "$status"
+	check "$question is a no with $quirk" says no "$quirk" "$question" "$status"
 done <<END
 uid0_isolated uid0-qp
 umr_required fixed-key-works
 umr_always fixed-key-stays
+umr_any_qp loaded-key-stays
 indirect_any_length indirect-range
 indirect_any_right indirect-rights
 whole_pages direct-range

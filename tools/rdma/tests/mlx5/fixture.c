@@ -25,6 +25,34 @@ char *new_memory(size_t size, unsigned int flags)
 	return bytes;
 }
 
+uint64_t below(uint64_t limit)
+{
+	return ((uint64_t)random() << 31 | random()) % limit;
+}
+
+char *shuffled(size_t page, unsigned int count, unsigned int file_pages, bool cycle)
+{
+	char *file, *bytes = mmap(NULL, (count + 1) * page, PROT_NONE,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	unsigned int index = 0;
+	int fd;
+
+	file = mem_map(file_pages * page, page == HUGE_PAGE ? MFD_HUGETLB : 0, &fd);
+	CHECK(file && bytes != MAP_FAILED);
+	mem_fill(file, file_pages * page, random());
+	munmap(file, file_pages * page);
+	bytes += -(uintptr_t)bytes % page;
+	for (unsigned int i = 0; i < count; i++) {
+		/* Pages that were allocated in turn are often neighbours, either way round. */
+		if (!cycle)
+			index = below(3) ? index + below(2) * (file_pages - 2) : (uint64_t)random();
+		CHECK(mmap(bytes + i * page, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+			   fd, index++ % file_pages * page) != MAP_FAILED);
+	}
+	close(fd);
+	return bytes;
+}
+
 struct shared share(void *bytes, size_t size, unsigned int access)
 {
 	struct shared s = { .context = open_model(), .bytes = bytes };
@@ -108,6 +136,20 @@ int try_once(enum ibv_wr_opcode opcode, const struct ibv_mr *mr, uint64_t at)
 	status = link_do(&link, opcode, mr, at, sizeof(uint64_t));
 	link_close(&link);
 	return status;
+}
+
+int invalidate(const struct ibv_mr *mr)
+{
+	struct ibv_send_wr *bad, wr = {
+		.opcode = IBV_WR_LOCAL_INV,
+		.send_flags = IBV_SEND_SIGNALED,
+		.invalidate_rkey = mr->rkey,
+	};
+	struct link link;
+
+	link_open(&link, mr->pd, PAGE);
+	CHECK(!ibv_post_send(link.near.qp, &wr, &bad));
+	return conn_wait(&link.near, NULL);
 }
 
 void reload_driver(void)

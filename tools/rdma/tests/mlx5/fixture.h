@@ -18,6 +18,9 @@
 #define HUGE_PAGE (2 * MB)
 #define GB (1024 * MB)
 #define HUGE_PAGES 8
+#define KLM_ALIGNMENT 4
+/* No command that carries a page list of any size is as short as this. */
+#define SHORT_COMMAND 512
 #define RELAXED IBV_ACCESS_RELAXED_ORDERING
 
 /* An exported MR at IOVA 0, and an ordinary PD in the same context */
@@ -38,6 +41,9 @@ struct link {
 struct ibv_context *open_model(void);
 /* Random bytes, in huge pages if @flags is MFD_HUGETLB */
 char *new_memory(size_t size, unsigned int flags);
+uint64_t below(uint64_t limit);
+/* @count pages of @page bytes, each being any of the @file_pages of a new file, or the next */
+char *shuffled(size_t page, unsigned int count, unsigned int file_pages, bool cycle);
 struct shared share(void *bytes, size_t size, unsigned int access);
 struct ibv_mr *view(const struct shared *s, struct ibv_pd *pd, uint64_t offset, uint64_t length,
 		    unsigned int access, uint64_t iova);
@@ -52,6 +58,9 @@ bool link_reads(struct link *link, const struct ibv_mr *mr, uint64_t at, const v
 		uint32_t length);
 /* The status of an operation on 8 bytes, over a connection of its own */
 int try_once(enum ibv_wr_opcode opcode, const struct ibv_mr *mr, uint64_t at);
+
+/* The status of a work request that invalidates @mr, from a QP in its PD */
+int invalidate(const struct ibv_mr *mr);
 
 void reload_driver(void);
 /* Runs @cases with HUGE_PAGES to spare. Each undoes its own settings of the model. */
