@@ -416,7 +416,7 @@ TEST_F(abi, bad_headers_are_refused)
 		EXPECT_ERRNO(EINVAL);
 		/* No object has a method with this id. */
 		build(m);
-		hdr->method_id = 16;
+		hdr->method_id = 15;
 		EXPECT_ERRNO(EPROTONOSUPPORT);
 	}
 }
