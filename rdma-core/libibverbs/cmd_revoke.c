@@ -36,7 +36,7 @@ int ibv_cmd_revoke_grants(struct ibv_context *context,
 				    attr->mr_id);
 
 	if ((attr->comp_mask & IBV_REVOKE_MASK_FD) &&
-	    fill_attr_in_export_fd(cmdb, UVERBS_ATTR_MR_REVOKE_FD, attr->fd))
+	    fill_attr_in_needed_fd(cmdb, UVERBS_ATTR_MR_REVOKE_FD, attr->fd))
 		return errno;
 
 	if (attr->comp_mask & IBV_REVOKE_MASK_TAG) {

@@ -20,9 +20,8 @@ int ibv_cmd_query_share_caps(struct ibv_context *context, uint64_t *caps)
 }
 
 /* Execute a method whose result is a new PD handle. */
-static int execute_pd_cmd(struct ibv_context *context,
-			  struct ibv_command_buffer *cmdb, uint16_t handle_id,
-			  struct ibv_pd *pd)
+int execute_pd_cmd(struct ibv_context *context, struct ibv_command_buffer *cmdb,
+		   uint16_t handle_id, struct ibv_pd *pd)
 {
 	struct ib_uverbs_attr *handle = fill_attr_out_obj(cmdb, handle_id);
 	int ret;
@@ -59,13 +58,16 @@ int ibv_cmd_export_pd(struct ibv_pd *pd)
 	return execute_ioctl(pd->context, cmdb) ? -1 : fd;
 }
 
-int ibv_cmd_import_pd_fd(struct ibv_context *context, int fd, struct ibv_pd *pd)
+int ibv_cmd_import_pd_fd(struct ibv_context *context, int fd, uint32_t flags,
+			 struct ibv_pd *pd)
 {
 	DECLARE_COMMAND_BUFFER(cmdb, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_IMPORT,
-			       2);
+			       3);
 
-	if (fill_attr_in_export_fd(cmdb, UVERBS_ATTR_PD_IMPORT_FD, fd))
+	if (fill_attr_in_needed_fd(cmdb, UVERBS_ATTR_PD_IMPORT_FD, fd))
 		return errno;
+	if (flags)
+		fill_attr_in_uint32(cmdb, UVERBS_ATTR_PD_IMPORT_FLAGS, flags);
 
 	return execute_pd_cmd(context, cmdb, UVERBS_ATTR_PD_IMPORT_HANDLE, pd);
 }
@@ -133,7 +135,7 @@ int ibv_cmd_import_mr_fd(struct ibv_pd *pd, int fd, struct verbs_mr *vmr,
 	DECLARE_COMMAND_BUFFER(cmdb, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_IMPORT,
 			       4);
 
-	if (fill_attr_in_export_fd(cmdb, UVERBS_ATTR_MR_IMPORT_FD, fd))
+	if (fill_attr_in_needed_fd(cmdb, UVERBS_ATTR_MR_IMPORT_FD, fd))
 		return errno;
 	fill_attr_in_obj(cmdb, UVERBS_ATTR_MR_IMPORT_PD_HANDLE, pd->handle);
 

@@ -11,7 +11,7 @@
 #include <rdma/ib_user_share.h>
 
 /* fill_attr_in_fd() leaves out an fd of -1, and so changes what is asked. */
-static inline int fill_attr_in_export_fd(struct ibv_command_buffer *cmdb,
+static inline int fill_attr_in_needed_fd(struct ibv_command_buffer *cmdb,
 					 uint16_t attr_id, int fd)
 {
 	if (fd < 0) {
@@ -36,6 +36,8 @@ static inline int fill_attr_in_mr(struct ibv_command_buffer *cmdb,
 	return 0;
 }
 
+int execute_pd_cmd(struct ibv_context *context, struct ibv_command_buffer *cmdb,
+		   uint16_t handle_id, struct ibv_pd *pd);
 int execute_shared_mr_cmd(struct ibv_pd *pd, struct ibv_command_buffer *cmdb,
 			  uint16_t handle_id, uint16_t info_id,
 			  struct verbs_mr *vmr,

@@ -49,7 +49,7 @@ int ibv_cmd_reg_mr_view(struct ibv_pd *pd, int fd,
 		return errno;
 	}
 
-	if (fill_attr_in_export_fd(cmdb, UVERBS_ATTR_MR_VIEW_FD, fd))
+	if (fill_attr_in_needed_fd(cmdb, UVERBS_ATTR_MR_VIEW_FD, fd))
 		return errno;
 	fill_attr_in_obj(cmdb, UVERBS_ATTR_MR_VIEW_PD_HANDLE, pd->handle);
 

@@ -26,7 +26,8 @@ static struct ibv_pd *alloc_shareable_pd(struct ibv_context *context)
 	return pd;
 }
 
-static struct ibv_pd *import_pd_fd(struct ibv_context *context, int fd)
+static struct ibv_pd *open_shareable_pd(struct ibv_context *context, int fd,
+					uint32_t flags)
 {
 	struct ibv_pd *pd;
 
@@ -34,7 +35,24 @@ static struct ibv_pd *import_pd_fd(struct ibv_context *context, int fd)
 	if (!pd)
 		return NULL;
 
-	if (ibv_cmd_import_pd_fd(context, fd, pd)) {
+	if (ibv_cmd_open_shareable_pd(context, fd, flags, pd, NULL)) {
+		free(pd);
+		return NULL;
+	}
+
+	return pd;
+}
+
+static struct ibv_pd *import_pd_fd(struct ibv_context *context, int fd,
+				   uint32_t flags)
+{
+	struct ibv_pd *pd;
+
+	pd = calloc(1, sizeof(*pd));
+	if (!pd)
+		return NULL;
+
+	if (ibv_cmd_import_pd_fd(context, fd, flags, pd)) {
 		free(pd);
 		return NULL;
 	}
@@ -84,6 +102,8 @@ const struct verbs_context_ops verbs_plain_share_ops = {
 	.grant_mr = ibv_cmd_grant_mr,
 	.import_mr_fd = import_mr_fd,
 	.import_pd_fd = import_pd_fd,
+	.open_shareable_pd = open_shareable_pd,
+	.query_mr_reuse = ibv_cmd_query_mr_reuse,
 	.query_share_caps = ibv_cmd_query_share_caps,
 	.reg_mr_view = reg_mr_view,
 	.revoke_grants = ibv_cmd_revoke_grants,

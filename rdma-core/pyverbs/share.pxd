@@ -21,6 +21,9 @@ cdef class RevokeAttr(PyverbsObject):
 cdef class ShareablePD(PD):
     pass
 
+cdef class NamedPD(PD):
+    pass
+
 cdef class SharedMR(MR):
     cdef v.ibv_shared_mr_info info
 

@@ -6,7 +6,7 @@ its own hold. The caller closes the file descriptors that it is given.
 
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
-from pyverbs.pyverbs_error import PyverbsRDMAError
+from pyverbs.pyverbs_error import PyverbsRDMAError, PyverbsUserError
 from pyverbs.base import PyverbsRDMAErrno
 from pyverbs.device cimport Context
 
@@ -73,20 +73,40 @@ cdef class RevokeAttr(PyverbsObject):
 
 
 cdef class ShareablePD(PD):
-    def __init__(self, Context ctx not None, fd=None):
+    def __init__(self, Context ctx not None, fd=None, uint32_t flags=0):
         """
         Allocates a PD that can be exported, or imports one.
         :param ctx: The Context object of the new PD
         :param fd: If given, the export fd of a PD or of an MR in it
+        :param flags: Only with fd, see ibv_share_pd_flags enum
         """
         if fd is None:
+            if flags:
+                raise PyverbsUserError('Only an imported PD takes flags')
             self.pd = v.ibv_alloc_shareable_pd(ctx.context)
             if self.pd == NULL:
                 raise PyverbsRDMAErrno('Failed to allocate a shareable PD')
         else:
-            self.pd = v.ibv_import_pd_fd(ctx.context, fd)
+            if flags:
+                self.pd = v.ibv_import_pd_fd_ex(ctx.context, fd, flags)
+            else:
+                self.pd = v.ibv_import_pd_fd(ctx.context, fd)
             if self.pd == NULL:
                 raise PyverbsRDMAErrno(f'Failed to import a PD from fd {fd}')
+        super().__init__(ctx)
+
+
+cdef class NamedPD(PD):
+    def __init__(self, Context ctx not None, int fd, uint32_t flags=0):
+        """
+        Opens the shareable PD that a file names, or allocates it.
+        :param ctx: The Context object of the new PD
+        :param fd: A regular file, open for reading and writing
+        :param flags: See ibv_share_pd_flags enum
+        """
+        self.pd = v.ibv_open_shareable_pd(ctx.context, fd, flags)
+        if self.pd == NULL:
+            raise PyverbsRDMAErrno(f'Failed to open the PD of fd {fd}')
         super().__init__(ctx)
 
 
@@ -145,6 +165,20 @@ def query_share_caps(Context ctx not None) -> int:
     if rc != 0:
         raise PyverbsRDMAError('Failed to query the share capabilities', rc)
     return caps
+
+
+def query_mr_reuse(MR mr not None) -> tuple:
+    """
+    Asks what a registration cost.
+    :param mr: Any MR
+    :return: Its outcome, see ibv_mr_reuse enum, and the bytes that it pinned
+    """
+    cdef v.ibv_mr_reuse_info info
+    info.comp_mask = 0
+    rc = v.ibv_query_mr_reuse(mr.mr, &info)
+    if rc != 0:
+        raise PyverbsRDMAError('Failed to query the reuse of the MR', rc)
+    return info.outcome, info.pinned
 
 
 def export_pd(PD pd not None) -> int:

@@ -35,23 +35,47 @@ static struct ibv_pd *mlx5_alloc_shareable_pd(struct ibv_context *context)
 	return &pd->ibv_pd;
 }
 
-static struct ibv_pd *mlx5_import_pd_fd(struct ibv_context *context, int fd)
+/* A hold on a PD that exists does not involve the driver, so ask for the PDN. */
+static struct ibv_pd *wrap_held_pd(struct ibv_pd *held)
 {
-	struct ibv_pd imported, *pd;
+	struct ibv_pd *pd;
 	int err;
 
-	if (ibv_cmd_import_pd_fd(context, fd, &imported))
-		return NULL;
-
-	/* The import does not involve the driver, so ask it for the PDN. */
-	pd = mlx5_import_pd(context, imported.handle);
+	pd = mlx5_import_pd(held->context, held->handle);
 	if (!pd) {
 		err = errno;
-		ibv_cmd_dealloc_pd(&imported);
+		ibv_cmd_dealloc_pd(held);
 		errno = err;
 	}
 
 	return pd;
+}
+
+static struct ibv_pd *mlx5_open_shareable_pd(struct ibv_context *context,
+					     int fd, uint32_t flags)
+{
+	DECLARE_COMMAND_BUFFER(cmdb, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_OPEN,
+			       1);
+	struct mlx5_ib_alloc_pd_resp resp;
+	struct ibv_pd held;
+
+	/* The driver needs room to answer, if this call is the first. */
+	fill_attr_out_ptr(cmdb, UVERBS_ATTR_UHW_OUT, &resp);
+	if (ibv_cmd_open_shareable_pd(context, fd, flags, &held, cmdb))
+		return NULL;
+
+	return wrap_held_pd(&held);
+}
+
+static struct ibv_pd *mlx5_import_pd_fd(struct ibv_context *context, int fd,
+					uint32_t flags)
+{
+	struct ibv_pd held;
+
+	if (ibv_cmd_import_pd_fd(context, fd, flags, &held))
+		return NULL;
+
+	return wrap_held_pd(&held);
 }
 
 static struct ibv_mr *mlx5_import_mr_fd(struct ibv_pd *pd, int fd,
@@ -98,6 +122,8 @@ const struct verbs_context_ops mlx5_share_ops = {
 	.grant_mr = ibv_cmd_grant_mr,
 	.import_mr_fd = mlx5_import_mr_fd,
 	.import_pd_fd = mlx5_import_pd_fd,
+	.open_shareable_pd = mlx5_open_shareable_pd,
+	.query_mr_reuse = ibv_cmd_query_mr_reuse,
 	.query_share_caps = ibv_cmd_query_share_caps,
 	.reg_mr_view = mlx5_reg_mr_view,
 	.revoke_grants = ibv_cmd_revoke_grants,
