@@ -131,6 +131,13 @@ base_of()
 
 is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h || -d $1/drivers/infiniband/core/pins ]]; }
 
+# switches_of STACK: the options that its patches add. Their tests are tristate, and left out.
+switches_of()
+{
+	git -C "$1" diff-tree -p base HEAD -- '*Kconfig' |
+		awk '$1 == "+config" { name = $2; getline; if ($2 == "bool") print "CONFIG_" name }'
+}
+
 # Whether this machine's QEMU can host the mlx5 model. If not, this says so.
 has_model() { "$scripts/model" >/dev/null || { (($? == 77)) || exit 1; return 1; }; }
 

@@ -23,6 +23,8 @@ source=$(KSRC='' "$root/scripts/fetch")/pristine
 git -C "$tmp/stack" archive --prefix=pristine/ base | tar -xC "$tmp"
 cp "$source/Makefile" "$tmp/pristine"
 
+selftests=tools/testing/selftests/rdma
+
 fresh() { tree="$tmp/$1" && cp -r "$tmp/pristine" "$tree"; }
 commit() { git -C "$1" init -q && git -C "$1" add -Af && git -C "$1" commit -qm base; }
 patched() { diff -r -x .git -x Makefile "$tmp/stack" "$tree"; }
@@ -102,6 +104,28 @@ without_mlx5()
 	fresh soft && run apply KSRC="$tree" WITHOUT=mlx5 &&
 	diff -r {"$tmp/pristine","$tree"}/drivers/infiniband/hw && ! grep -r user_share_mlx5 "$tree" &&
 	diff -r {"$tmp/stack","$tree"}/drivers/infiniband/core
+}
+
+pins_alone()
+{
+	fresh alone && matches 'Set CONFIG_INFINIBAND_SHARED_PINS=y, and' \
+		"$(run apply KSRC="$tree" SERIES=pins WITHOUT=fixes 2>&1)" &&
+	same "" "$(diff -rq "$tmp/pristine" "$tree" | grep -vE 'selftests|Documentation|MAINTAINERS|Kconfig|core(/Makefile|/umem|: )')" &&
+	test ! -e "$tree/drivers/infiniband/core/share" && test ! -e "$tree/$selftests/soft_test.c" &&
+	cmp {"$root","$tree"}/$selftests/fixture.h && cmp {"$root","$tree"}/$selftests/rig.h
+}
+
+pins_can_be_posted_alone()
+{
+	fresh posted && commit "$tree" && run series KSRC="$tree" SERIES=pins WITHOUT=fixes OUT="$tmp/pins alone" &&
+	rm "$tmp/pins alone/0000-cover-letter.patch" && git -C "$tree" am "$tmp/pins alone"/*.patch &&
+	diff -r -x .git "$tmp/alone" "$tree"
+}
+
+base_for_pins_only()
+{
+	fresh 6.1 && sed -i 's/^VERSION = .*/VERSION = 6/; s/^PATCHLEVEL = .*/PATCHLEVEL = 1/' "$tree/Makefile" &&
+	refused 'only the series pins fits Linux 6.1: give SERIES=pins WITHOUT=fixes' apply KSRC="$tree"
 }
 
 share_has_no_views()
@@ -196,10 +220,14 @@ check "apply refuses another version" other_version
 check "apply changes nothing if the last patch fails" late_conflict
 check "apply refuses a tree that lacks a fix and cannot take it" missing_fix
 check "apply overwrites nothing" file_in_the_way
-check "apply refuses an unknown series" refused 'no series "shared", only fixes share' apply KSRC="$tree" SERIES=shared
+check "apply refuses an unknown series" refused 'no series "shared", only fixes pins share' apply KSRC="$tree" SERIES=shared
 check "apply refuses a hook that edits a new file" hook_in_a_new_file
 check "a comment in a new file changes exactly one patch" comments_change_one_patch
 check "the rest applies without mlx5" without_mlx5
+check "pins applies alone, with the helpers of its tests" pins_alone
+check "apply refuses a tree that has pins alone" refused 'already patched' apply KSRC="$tree"
+check "git am of pins alone gives the same" pins_can_be_posted_alone
+check "apply refuses more than pins on a base for that only" base_for_pins_only
 check "share has nothing of views" share_has_no_views
 check "the method ids are those of the tools' header" method_ids_agree
 check "the README's git am gives what apply does" readme_line_equals_apply

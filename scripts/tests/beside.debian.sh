@@ -1,16 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Our modules among Debian's own.
-# shellcheck source=../../tools/rdma/tests/pool.bash
-. "$(dirname "$0")/../../tools/rdma/tests/pool.bash"
+# shellcheck source=scripts/tests/beside.bash
+. "$(dirname "$0")/beside.bash"
 
-modules=/lib/modules/$(uname -r)
 nvmet=/sys/kernel/config/nvmet
-
-only_these_are_ours()
-{
-	same "ib_core ib_uverbs mlx5_ib rdma_rxe siw" "$(sed -n 's/^alias rdma-share-\S* //p' "$modules/modules.alias" | sort | xargs)"
-}
 
 # A disk that the kernel's target serves to the kernel's own host, over rxe0
 connect_nvme()
@@ -42,38 +36,6 @@ nvme_moves_data_beside_a_pool()
 		rm $nvmet/ports/1/subsystems/disk && rmdir $nvmet/{ports/1,subsystems/disk{/namespaces/1,}}
 }
 
-rdma_modules() { grep -E '/ib_core\.ko' "$modules/modules.dep" | sed -E 's|\.ko.*||; s|.*/||; s/-/_/g'; }
-
-all_load()
-{
-	local names name
-
-	mapfile -t names < <(rdma_modules)
-	((${#names[@]} > 25)) && modprobe -a "${names[@]}" || return
-	for name in "${names[@]}"; do
-		grep -q "^$name " /proc/modules || ! echo "$name is not loaded" || return
-	done
-}
-
-# reload MODULE...: unload all, and take those from Debian and the rest from us.
-reload()
-{
-	local name file
-
-	stop_all
-	rdma link delete rxe0 && rdma link delete siw0 2>/dev/null
-	# The list has each module before those that it uses.
-	cut -d' ' -f1 /proc/modules | grep -xFf <(rdma_modules) | xargs rmmod || return
-	for name in ib_core ib_uverbs rdma_rxe; do
-		file=$modules/updates/$name.ko
-		[[ " $* " != *" $name "* ]] || file=$(find "$modules/kernel" -name "$name.ko*")
-		insmod "$file" || return
-	done
-	rdma link add rxe0 type rxe netdev rxe-net
-}
-
-says() { fails_with "$1" "${@:2}" rdma-share serve pool --device rxe0 --size 1M; }
-
 not_loaded()
 {
 	reload "$@" && says "modules are installed, but stock ones are loaded; reboot"
@@ -90,7 +52,7 @@ refuses_to_load()
 # shellcheck disable=SC2016
 as_if_ofed=(unshare -m sh -c 'mount -t tmpfs none /sys/module && mkdir /sys/module/mlx_compat && exec "$@"' sh)
 
-check "ours are the core, rxe, siw and mlx5_ib" only_these_are_ours
+check "ours are the core, rxe, siw and mlx5_ib" ours_are ib_core ib_uverbs mlx5_ib rdma_rxe siw
 check "nvme-rdma moves data beside a shared pool" nvme_moves_data_beside_a_pool
 check "each of Debian's other RDMA modules loads" all_load
 check "a stock driver on our core is named" not_loaded rdma_rxe

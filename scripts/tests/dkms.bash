@@ -20,6 +20,9 @@ base=${kernel%.*}
 path=/mocks:/usr/sbin:/usr/bin
 # The modules are built several times.
 ln -s /usr/bin/ccache "$root/mocks/x86_64-linux-gnu-gcc-12"
+ln -s /usr/bin/ccache "$root/mocks/gcc-12"
+uncovered=5.10.0-mock
+mkdir -p "$root/lib/modules/$uncovered/kernel"
 
 inside() { chroot "$root" env -u TMPDIR PATH=$path CCACHE_DIR=/ccache DEBIAN_FRONTEND=noninteractive LC_ALL=C "$@"; }
 mock() { printf '#!/bin/sh\n%s\n' "$2" | install /dev/stdin "$root/mocks/$1"; }
@@ -62,6 +65,13 @@ has_ours()
 		matches ": installed$" "$(inside dkms status -k "$kernel" 2>/dev/null)"
 }
 
+# has_pins_alone REGEX: and one line said why.
+has_pins_alone()
+{
+	matches "${kernel//+/[+]} gets shared pins alone, as $1" "$said" &&
+		same "ib_core ib_uverbs" "$(ours "$root/lib/modules/$kernel/")" && same "ib_core ib_uverbs" "$(ours_in_initramfs)"
+}
+
 has_stock()
 {
 	same "" "$(ours "$root/lib/modules/$kernel/")$(ours_in_initramfs)" &&
@@ -91,15 +101,29 @@ installs()
 		matches "${kernel//+/[+]} now has our " "$said" && has_ours && inside rdma-share --version
 }
 
-boots()
+# boot COMMAND: run it on the kernel as it is installed.
+boot()
 {
 	local image=$run/image
 
-	mkdir -p "$image/lib/modules" && cp -a "$root/lib/modules/$kernel" "$image/lib/modules" &&
+	rm -rf "$image" && mkdir -p "$image/lib/modules" && cp -a "$root/lib/modules/$kernel" "$image/lib/modules" &&
 		cp "$root/boot/vmlinuz-$kernel" "$image/bzImage" && "$checkout/scripts/initrd" "$image" &&
 		IMAGE=$image BASE=debian CPUS=1 "$checkout/scripts/guest" sh -c \
-			'modinfo -F signer ib_core | grep DKMS && /mnt/build/rdma/tests/rdma-share-demo rxe0 siw0'
+			"modinfo -F signer ib_core | grep DKMS && $1"
 }
+
+# on_old COMMAND...: with Debian 12's own kernel as the one in question
+on_old() { kernel=$old "$@"; }
+
+old_gets_pins()
+{
+	# shellcheck disable=SC2016 # dpkg expands it
+	apt install --allow-downgrades "linux-headers-$old" \
+		"linux-source-6.1=$(inside dpkg-query -Wf '${Version}' "linux-image-$old")" &&
+		has_pins_alone "the other series are not for Linux 6.1; "
+}
+
+old_leaves() { apt purge linux-{image,headers}-"$old" && same "" "$(inside dkms status -k "$old" | grep -F "$old")"; }
 
 secure_boot()
 {
@@ -173,13 +197,13 @@ next_headers()
 	sed "${1:-}" "$run/Module.symvers" >"$run/$name/usr/src/$name/Module.symvers" && package "$name" "$version"
 }
 
-# upgrade [SED-COMMAND]: install those headers, and their source with that done to a file of siw.
+# upgrade [FILE]: install those headers, and their source with that file spoilt for any patch.
 upgrade()
 {
 	local name=linux-source-$base
 
 	rm -rf "${run:?}/$name" && mkdir -p "$run/$name/usr/src" && cp -r "$run/source" "$run/$name/$name" &&
-		sed -i "${1:-}" "$run/$name/$name/drivers/infiniband/sw/siw/siw_verbs.c" &&
+		{ ((!$#)) || sed -i 's/^\t/  /' "$run/$name/$name/drivers/infiniband/$1"; } &&
 		tar -C "$run/$name" --remove-files -I 'xz -0' -cf "$run/$name/usr/src/$name.tar.xz" "$name" &&
 		package "$name" "$version" && apt install "/debs/linux-headers-$kernel.deb" "/debs/$name.deb"
 }
@@ -190,7 +214,8 @@ source_lags()
 		refused "another version; apt install linux-source-$base=${version//+/[+]}"
 }
 
-patches_misfit() { upgrade 's/^\t/  /' && refused "does not fit"; }
+patches_misfit() { upgrade core/umem.c && refused "does not fit"; }
+only_pins_fits() { next_headers && upgrade sw/siw/siw_verbs.c && has_pins_alone "1-fixes/.* does not fit; "; }
 crc_changes() { next_headers '/\tib_alloc_mr\t/s/^0x......../0x00000001/' && upgrade && refused "CRC of ib_alloc_mr"; }
 
 # As "apt-get source" leaves it
@@ -226,9 +251,11 @@ removes()
 }
 
 check "apt install gives the kernel our modules, in its initramfs too" installs
-check "a kernel that no base covers keeps its own" matches "$old keeps its stock modules: the patches are for" "$said"
+check "a kernel that no base covers keeps its own" matches "$uncovered keeps its stock modules: the patches are for" "$said"
 check "it asks for a reload of what is loaded and has changed" matches "still has the previous ib_core; reboot" "$said"
-check "what it built boots, and shares" boots
+check "what it built boots, and shares" boot '/mnt/build/rdma/tests/rdma-share-demo rxe0 siw0'
+check "Debian 12's own 6.1 gets pins alone" on_old old_gets_pins
+check "it takes them along when it is removed" old_leaves
 check "Secure Boot without an enrolled key" secure_boot
 check "with the key enrolled, an initramfs that cannot be made" initramfs_fails
 check "with that mended, it installs what it had built" reconfigures
@@ -236,6 +263,8 @@ check "MLNX_OFED arrives" ofed_arrives
 check "MLNX_OFED leaves" ofed_leaves
 check "an upgrade, ahead of its source" source_lags
 check "an upgrade that the patches do not fit" patches_misfit
+check "an upgrade that only pins fits" only_pins_fits
+check "that boots, and says that it only shares pins" boot 'bash scripts/tests/pins.alone.sh'
 check "an upgrade whose CRCs we would change" crc_changes
 check "an upgrade whose source is unpacked in /usr/src" unpacked_source
 check "a kernel that is removed takes our modules along" kernel_leaves

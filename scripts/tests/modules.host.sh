@@ -58,12 +58,23 @@ one_patch()
 	done >>"$patch"
 }
 
+# Two series of one patch each, of which the first does not fit
+only_pins_fits()
+{
+	local output
+
+	one_patch $core/iwcm.c '/^MODULE_LICENSE/a /* patched */' && (cd "$checkout/patches" &&
+		cp -r 1-only 2-pins && mv 1-only 1-fixes && sed -i '/^File/d; s/^ MODULE_LICENSE/ MISFIT/' 1-fixes/*) &&
+		output=$(modules 2>&1) && matches "gets shared pins alone, as 1-fixes/01-only.patch does not fit; " "$output" &&
+		matches "rdma-share:pins-alone" "$(/sbin/modinfo -F alias "$out/iw_cm.ko")"
+}
+
 builds_what_is_patched()
 {
 	one_patch $core/iwcm.c '/^MODULE_LICENSE/a MODULE_INFO(patched, "yes");' && modules &&
 		same "$out/iw_cm.ko" "$(echo "$out"/*.ko)" &&
 		same yes "$(/sbin/modinfo -F patched "$out/iw_cm.ko")" &&
-		! grep -r MODULE_INFO.patched "$source"
+		test ! -e "$out/pins-alone" && ! grep -r MODULE_INFO.patched "$source"
 }
 
 changed_crc()
@@ -78,7 +89,8 @@ check "a kernel with its core built in" built_in_core
 check "a kernel that no base covers" source_refused "is Linux 6.2; the series supports" Makefile 's/^PATCHLEVEL = .*/PATCHLEVEL = 2/'
 check "another point release's source" source_refused "the source is Linux 6.12.1, .*; get the source" Makefile 's/^SUBLEVEL = .*/SUBLEVEL = 1/'
 check "source with other headers" source_refused "include/rdma differs" include/rdma/ib_verbs.h '/^struct ib_pd {/a int more;'
-check "source that the patches do not fit" source_refused "does not fit .*; use a kernel" drivers/infiniband/sw/siw/siw_verbs.c 's/^\t/  /'
+check "source that the patches do not fit" source_refused "2-pins/.* does not fit .*; use a kernel" $core/umem.c 's/^\t/  /'
+check "if an earlier series does not fit, it builds pins and says so" only_pins_fits
 check "it builds the modules that have a patched file, and no others" builds_what_is_patched
 check "a changed CRC, after which the earlier modules have gone" changed_crc
 finish

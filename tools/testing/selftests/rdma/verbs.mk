@@ -15,7 +15,9 @@ CFLAGS += -Wall -Wextra -pthread $(KHDR_INCLUDES) -idirafter $(top_srcdir)/inclu
 CFLAGS += $(addprefix -include ,$(wildcard $(top_srcdir)/include/uapi/rdma/ib_user_ioctl_cmds.h))
 LDLIBS += -Wl,--as-needed $(verbs_libs)
 
-ifeq ($(call verbs_links,rdma/rdma_cma.h libmnl/libmnl.h,ibv_import_pd(0, 0),$(verbs_libs)),y)
+ifeq ($(shell grep -l FIXTURE_TEARDOWN_PARENT ../kselftest_harness.h),)
+$(warning Leaving out the tests that need a harness with FIXTURE_TEARDOWN_PARENT)
+else ifeq ($(call verbs_links,rdma/rdma_cma.h libmnl/libmnl.h,ibv_import_pd(0, 0),$(verbs_libs)),y)
 verbs_tests := $(patsubst %.c,$(OUTPUT)/%,$(wildcard *_test.c))
 else
 $(warning Leaving out the tests that need libibverbs, librdmacm and libmnl)
