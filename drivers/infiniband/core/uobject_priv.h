@@ -9,12 +9,14 @@
  * @share: The shared object that this handle holds, or NULL
  * @parent: The handle that this one was made through and keeps busy, or NULL
  * @children: How many have this one as their @parent
+ * @reuse: For a PD, whether its MRs are to be made by reuse. For an MR, what came of that.
  * @uobj: The start of the type's own struct
  */
 struct ib_uobject_priv {
 	struct ib_share __rcu *share;
 	struct ib_uobject *parent;
 	atomic_t children;
+	u32 reuse;
 	struct ib_uobject uobj;
 };
 

@@ -20,6 +20,13 @@ struct ib_pin_extents {
 	unsigned int count;
 };
 
+static inline unsigned long ib_pin_extents_last_pfn(const struct ib_pin_extents *extents)
+{
+	const struct ib_pin_extent *last = &extents->list[extents->count - 1];
+
+	return last->pfn + last->npages - 1;
+}
+
 int ib_pin_extents_get(struct ib_pin_extents *extents, unsigned long address, unsigned int npages,
 		       unsigned int gup_flags);
 void ib_pin_extents_put(struct ib_pin_extents *extents, bool dirty);

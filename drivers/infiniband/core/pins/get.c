@@ -30,9 +30,19 @@ struct getter {
 	unsigned long probed;
 };
 
-static bool has_keys(const struct ib_pins_request *request, unsigned long address,
-		     unsigned long end)
+static unsigned long first_page(const struct ib_pins_request *request)
 {
+	return untagged_addr(request->address) & PAGE_MASK;
+}
+
+static unsigned long end_of_pages(const struct ib_pins_request *request)
+{
+	return PAGE_ALIGN(untagged_addr(request->address) + request->length);
+}
+
+static bool has_keys(const struct ib_pins_request *request)
+{
+	unsigned long address = first_page(request), end = end_of_pages(request);
 	struct ib_pin_run run;
 	unsigned long runs;
 
@@ -43,6 +53,19 @@ static bool has_keys(const struct ib_pins_request *request, unsigned long addres
 			return false;
 	return true;
 }
+
+/* Whether this is memory that ib_pins_get() can share. Nothing is pinned. */
+bool ib_pins_have_keys(const struct ib_pins_request *request)
+{
+	bool ret;
+
+	if (mmap_read_lock_killable(current->mm))
+		return false;
+	ret = has_keys(request);
+	mmap_read_unlock(current->mm);
+	return ret;
+}
+EXPORT_SYMBOL_GPL(ib_pins_have_keys);
 
 /*
  * How many pages a new piece at @address may have. A page that is only partly in
@@ -86,8 +109,7 @@ static int cover_run(struct getter *getter, const struct ib_pin_run *run, unsign
 static int cover(struct getter *getter)
 {
 	const struct ib_pins_request *request = getter->request;
-	unsigned long address = untagged_addr(request->address);
-	unsigned long end = PAGE_ALIGN(address + request->length);
+	unsigned long address = first_page(request), end = end_of_pages(request);
 	struct ib_pin_run run;
 	int ret;
 
@@ -95,8 +117,7 @@ static int cover(struct getter *getter)
 	if (ret)
 		return ret;
 
-	address &= PAGE_MASK;
-	if (!has_keys(request, address, end))
+	if (!has_keys(request))
 		ret = -EOPNOTSUPP;
 	for (; !ret && address != end; address += ib_pin_key_pages(&run.key) << PAGE_SHIFT) {
 		ib_pin_find_run(&run, address, end, request->gup_flags);

@@ -93,14 +93,13 @@ static bool vma_has_piece(struct ib_pin_piece *piece, unsigned long address, uns
 static bool last_page_pins(struct ib_pin_piece *piece, unsigned long address,
 			   unsigned int gup_flags)
 {
-	const struct ib_pin_extent *last = &piece->extents.list[piece->extents.count - 1];
 	struct page *page;
 	bool same;
 
 	address += (ib_pin_key_pages(&piece->key) - 1) << PAGE_SHIFT;
 	if (pin_user_pages_fast(address, 1, gup_flags, &page) != 1)
 		return false;
-	same = page_to_pfn(page) == last->pfn + last->npages - 1;
+	same = page_to_pfn(page) == ib_pin_extents_last_pfn(&piece->extents);
 	unpin_user_page(page);
 	return same;
 }

@@ -61,6 +61,7 @@ struct ib_pins *ib_pins_alloc(void);
 struct ib_pins_part *ib_pins_add(struct ib_pins *pins, struct ib_pin_use *use);
 int ib_pins_to_sgt(const struct ib_pins *pins, struct sg_append_table *table,
 		   unsigned int max_segment);
+bool ib_pins_have_keys(const struct ib_pins_request *request);
 struct ib_pins *ib_pins_get(const struct ib_pins_request *request);
 void ib_pins_put(struct ib_pins *pins);
 

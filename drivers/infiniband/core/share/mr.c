@@ -38,13 +38,19 @@ static int mr_destroy(struct ib_share *share)
 	return 0;
 }
 
+void ib_share_show_mr(struct seq_file *m, u32 id, const struct ib_share_pd *pd, u64 length,
+		      u32 access, kuid_t uid)
+{
+	seq_printf(m, "rdma-mr:\tmrn=%u pdn=%u length=%llu access=0x%x uid=%u", id, pd->hw.id,
+		   length, access, from_kuid_munged(seq_user_ns(m), uid));
+}
+
 static void mr_show(struct seq_file *m, struct ib_share *share)
 {
 	struct ib_share_mr *mr = to_share_mr(share);
 
-	seq_printf(m, "rdma-mr:\tmrn=%u pdn=%u length=%llu access=0x%x uid=%u", mr->hw.id,
-		   to_share_pd(share->parent)->hw.id, mr->length, mr->access,
-		   from_kuid_munged(seq_user_ns(m), mr->hw.uid));
+	ib_share_show_mr(m, mr->hw.id, to_share_pd(share->parent), mr->length, mr->access,
+			 mr->hw.uid);
 }
 
 static void mr_show_id(struct seq_file *m, struct ib_share *share)

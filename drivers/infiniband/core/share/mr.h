@@ -54,18 +54,20 @@ static inline const struct ib_share_ops *ib_share_mr_driver(struct ib_share_mr *
 struct ib_share_mr *ib_share_create_mr(struct ib_share_pd *pd, struct ib_mr *mr, u32 access,
 				       bool context_bound);
 struct ib_share_mr *ib_share_get_mr_by_id(struct ib_device *device, u32 id);
+void ib_share_show_mr(struct seq_file *m, u32 id, const struct ib_share_pd *pd, u64 length,
+		      u32 access, kuid_t uid);
 int ib_share_charge(struct ib_share_mr *mr);
 int ib_share_export_charge(struct ib_share *share, struct ib_uobject *uobj);
 int ib_share_copy_mr_info(struct uverbs_attr_bundle *attrs, u16 info_attr, const struct ib_mr *mr,
 			  u32 access);
 
-/* Make a new MR's handle its first holder, if its PD is shareable. */
+/* Make a new MR's handle its first holder, if its PD is shareable and it holds nothing yet. */
 static inline int uobj_share_new_mr(struct ib_uobject *uobj, u32 access, bool context_bound)
 {
 	struct ib_uobject *pd = uobj_priv(uobj)->parent;
 	struct ib_share_mr *mr;
 
-	if (likely(!pd || !uobj_share(pd)))
+	if (likely(!pd || !uobj_share(pd)) || uobj_share(uobj))
 		return 0;
 
 	mr = ib_share_create_mr(to_share_pd(uobj_share(pd)), uobj->object, access, context_bound);

@@ -18,6 +18,8 @@ static int pd_destroy(struct ib_share *share)
 	struct ib_share_pd *pd = to_share_pd(share);
 	int ret = atomic_read(&pd->pd->usecnt) ? -EBUSY : ib_dealloc_pd_user(pd->pd, NULL);
 
+	if (pd->on_destroy)
+		pd->on_destroy->func(pd->on_destroy);
 	return ib_share_hw_destroyed(&pd->hw, "PD", ret);
 }
 
@@ -68,21 +70,21 @@ void ib_share_link_to_pd(struct uverbs_attr_bundle *attrs, const unsigned long *
 		uobj_set_parent(child, pd);
 }
 
-static int UVERBS_HANDLER(UVERBS_METHOD_PD_ALLOC_SHAREABLE)(struct uverbs_attr_bundle *attrs)
+/* Have the driver allocate a PD, which the call's new handle then holds. */
+struct ib_share_pd *ib_share_alloc_pd(struct uverbs_attr_bundle *attrs, u16 handle_attr)
 {
-	struct ib_uobject *uobj =
-		uverbs_attr_get_uobject(attrs, UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE);
+	struct ib_uobject *uobj = uverbs_attr_get_uobject(attrs, handle_attr);
 	struct ib_device *device = attrs->context->device;
 	struct ib_share_pd *shared;
 	struct ib_pd *pd;
 	int ret;
 
 	if (!ib_device_share_ops(device))
-		return -EOPNOTSUPP;
+		return ERR_PTR(-EOPNOTSUPP);
 
 	pd = rdma_zalloc_drv_obj_gfp(device, ib_pd, GFP_KERNEL_ACCOUNT);
 	if (!pd)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 
 	pd->device = device;
 	pd->flags = IB_PD_SHAREABLE;
@@ -93,19 +95,23 @@ static int UVERBS_HANDLER(UVERBS_METHOD_PD_ALLOC_SHAREABLE)(struct uverbs_attr_b
 	if (ret) {
 		rdma_restrack_put(&pd->res);
 		kfree(pd);
-		return ret;
+		return ERR_PTR(ret);
 	}
 	rdma_restrack_add(&pd->res);
 
 	/* From here a failure frees it as it would any PD. */
 	uobj->object = pd;
-	uverbs_finalize_uobj_create(attrs, UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE);
+	uverbs_finalize_uobj_create(attrs, handle_attr);
 
 	shared = ib_share_create_pd(pd);
-	if (IS_ERR(shared))
-		return PTR_ERR(shared);
-	uobj_share_set(uobj, &shared->hw.share);
-	return 0;
+	if (!IS_ERR(shared))
+		uobj_share_set(uobj, &shared->hw.share);
+	return shared;
+}
+
+static int UVERBS_HANDLER(UVERBS_METHOD_PD_ALLOC_SHAREABLE)(struct uverbs_attr_bundle *attrs)
+{
+	return PTR_ERR_OR_ZERO(ib_share_alloc_pd(attrs, UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE));
 }
 
 static int UVERBS_HANDLER(UVERBS_METHOD_PD_EXPORT)(struct uverbs_attr_bundle *attrs)
@@ -126,7 +132,7 @@ static struct ib_share *reach_pd(struct ib_share *share)
 	return share ?: ERR_PTR(-EINVAL);
 }
 
-static int UVERBS_HANDLER(UVERBS_METHOD_PD_IMPORT)(struct uverbs_attr_bundle *attrs)
+int ib_share_import_pd(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_share *share, *source = ib_share_get_from_fd(attrs, UVERBS_ATTR_PD_IMPORT_FD);
 
@@ -152,15 +158,9 @@ DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_PD_EXPORT,
 			    UVERBS_ATTR_PTR_OUT(UVERBS_ATTR_PD_EXPORT_RESP_FD,
 						UVERBS_ATTR_TYPE(s32), UA_MANDATORY));
 
-DECLARE_UVERBS_NAMED_METHOD(UVERBS_METHOD_PD_IMPORT,
-			    UVERBS_ATTR_IDR(UVERBS_ATTR_PD_IMPORT_HANDLE,
-					    UVERBS_OBJECT_PD, UVERBS_ACCESS_NEW, UA_MANDATORY),
-			    UVERBS_ATTR_RAW_FD(UVERBS_ATTR_PD_IMPORT_FD, UA_MANDATORY));
-
 ADD_UVERBS_METHODS(pd_methods, UVERBS_OBJECT_PD,
 		   &UVERBS_METHOD(UVERBS_METHOD_PD_ALLOC_SHAREABLE),
-		   &UVERBS_METHOD(UVERBS_METHOD_PD_EXPORT),
-		   &UVERBS_METHOD(UVERBS_METHOD_PD_IMPORT));
+		   &UVERBS_METHOD(UVERBS_METHOD_PD_EXPORT));
 
 const struct uapi_definition uverbs_def_share_pd[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_PD, &pd_methods),

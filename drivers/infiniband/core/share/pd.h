@@ -6,10 +6,18 @@
 #include "../uverbs.h"
 #include "handle.h"
 
+/**
+ * struct ib_share_pd - A shareable PD
+ * @hw: Its holders and its restrack id
+ * @pd: The hardware object
+ * @driver: The operations of its device
+ * @on_destroy: Called when its last holder has left, or NULL
+ */
 struct ib_share_pd {
 	struct ib_share_hw hw;
 	struct ib_pd *pd;
 	const struct ib_share_ops *driver;
+	struct callback_head *on_destroy;
 };
 
 extern const struct uapi_definition uverbs_def_share_pd[];
@@ -20,6 +28,8 @@ static inline struct ib_share_pd *to_share_pd(struct ib_share *share)
 }
 
 struct ib_share_pd *ib_share_create_pd(struct ib_pd *pd);
+struct ib_share_pd *ib_share_alloc_pd(struct uverbs_attr_bundle *attrs, u16 handle_attr);
+int ib_share_import_pd(struct uverbs_attr_bundle *attrs);
 void ib_share_link_to_pd(struct uverbs_attr_bundle *attrs, const unsigned long *uobjects);
 
 /*

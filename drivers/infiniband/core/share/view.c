@@ -17,10 +17,6 @@
 #include "view.h"
 #include "../restrack.h"
 
-/* The rights that part of an MR can carry */
-#define IB_SHARE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | \
-			 IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
-
 /* Do at an MR's first export what would otherwise make each view depend on its size. */
 int ib_share_prepare_views(struct ib_share_mr *mr)
 {
@@ -172,7 +168,7 @@ static int view_drop_handle(struct ib_share *share, struct ib_uobject *uobj)
 	return ib_share_destroy_key(view);
 }
 
-static int view_destroy(struct ib_share *share)
+int ib_share_view_destroy(struct ib_share *share)
 {
 	struct ib_share_view *view = container_of(share, struct ib_share_view, share);
 	int ret = view->mr ? view_drop_handle(share, NULL) : 0;
@@ -182,17 +178,20 @@ static int view_destroy(struct ib_share *share)
 	return ret;
 }
 
-static void view_show(struct seq_file *m, struct ib_share *share)
+void ib_share_show_view(struct seq_file *m, const struct ib_share_view *view)
 {
-	struct ib_share_view *view = container_of(share, struct ib_share_view, share);
-
-	share->parent->ops->show(m, share->parent);
 	seq_printf(m, " view-mrn=%u view-offset=%llu view-length=%llu view-access=0x%x",
 		   view->id, view->range.offset, view->range.length, view->range.access);
 }
 
+static void view_show(struct seq_file *m, struct ib_share *share)
+{
+	share->parent->ops->show(m, share->parent);
+	ib_share_show_view(m, container_of(share, struct ib_share_view, share));
+}
+
 static const struct ib_share_kind view_ops = {
-	.destroy = view_destroy,
+	.destroy = ib_share_view_destroy,
 	.show = view_show,
 	.drop_handle = view_drop_handle,
 };
@@ -244,6 +243,31 @@ static int check_mapped(struct ib_share *source, const struct ib_uverbs_share_ra
 	return 0;
 }
 
+/* Have the driver make a view's key. After a failure, the view may still have one. */
+int ib_share_make_key(struct ib_share_view *view, const struct ib_share_ops *driver,
+		      struct ib_pd *pd, struct ib_mr *parent, const struct ib_mr_view_attr *attr)
+{
+	struct ib_mr *mr = driver->reg_view(pd, parent, attr);
+
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+
+	mr->device = pd->device;
+	mr->pd = pd;
+	mr->type = IB_MR_TYPE_USER;
+	mr->iova = attr->iova;
+	mr->length = attr->length;
+	atomic_inc(&pd->usecnt);
+
+	rdma_restrack_new(&mr->res, RDMA_RESTRACK_MR);
+	rdma_restrack_set_name(&mr->res, NULL);
+	rdma_restrack_add(&mr->res);
+
+	view->mr = mr;
+	view->id = mr->res.id;
+	return mr->res.valid ? 0 : -ENOMEM;
+}
+
 static int make_key(struct ib_share_view *view, struct ib_pd *pd, struct ib_share_mr *parent,
 		    const u64 *iova)
 {
@@ -255,30 +279,11 @@ static int make_key(struct ib_share_view *view, struct ib_pd *pd, struct ib_shar
 		.access = view->range.access,
 		.marks = parent->marks,
 	};
-	struct ib_mr *mr;
 
 	if ((attr.iova & ~PAGE_MASK) != page_offset ||
 	    check_add_overflow(attr.iova, attr.length - 1, &last))
 		return -EINVAL;
-
-	mr = ib_share_mr_driver(parent)->reg_view(pd, parent->mr, &attr);
-	if (IS_ERR(mr))
-		return PTR_ERR(mr);
-
-	mr->device = pd->device;
-	mr->pd = pd;
-	mr->type = IB_MR_TYPE_USER;
-	mr->iova = attr.iova;
-	mr->length = attr.length;
-	atomic_inc(&pd->usecnt);
-
-	rdma_restrack_new(&mr->res, RDMA_RESTRACK_MR);
-	rdma_restrack_set_name(&mr->res, NULL);
-	rdma_restrack_add(&mr->res);
-
-	view->mr = mr;
-	view->id = mr->res.id;
-	return mr->res.valid ? 0 : -ENOMEM;
+	return ib_share_make_key(view, ib_share_mr_driver(parent), pd, parent->mr, &attr);
 }
 
 /**

@@ -6,6 +6,10 @@
 
 #include "mr.h"
 
+/* The rights that part of an MR can carry */
+#define IB_SHARE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | \
+			 IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
 /* Its parent is an MR. In this and the next, offsets count from the MR's start. */
 struct ib_share_grant {
 	struct ib_share share;
@@ -54,6 +58,10 @@ int ib_share_export_grant(struct uverbs_attr_bundle *attrs, struct ib_uobject *u
 struct ib_share_view *ib_share_create_view(struct ib_share *source, struct ib_pd *pd,
 					   const struct ib_uverbs_share_range *range,
 					   const u64 *iova, const u64 *address);
+int ib_share_make_key(struct ib_share_view *view, const struct ib_share_ops *driver,
+		      struct ib_pd *pd, struct ib_mr *parent, const struct ib_mr_view_attr *attr);
 int ib_share_destroy_key(struct ib_share_view *view);
+int ib_share_view_destroy(struct ib_share *share);
+void ib_share_show_view(struct seq_file *m, const struct ib_share_view *view);
 
 #endif /* _RDMA_SHARE_VIEW_H */
