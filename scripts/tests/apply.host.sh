@@ -110,7 +110,7 @@ pins_alone()
 {
 	fresh alone && matches 'Set CONFIG_INFINIBAND_SHARED_PINS=y, and' \
 		"$(run apply KSRC="$tree" SERIES=pins WITHOUT=fixes 2>&1)" &&
-	same "" "$(diff -rq "$tmp/pristine" "$tree" | grep -vE 'selftests|Documentation|MAINTAINERS|Kconfig|core(/Makefile|/umem|: )')" &&
+	same "" "$(diff -rq "$tmp/pristine" "$tree" | grep -vE 'siw(_mem)?\.[ch]|selftests|Documentation|MAINTAINERS|Kconfig|core(/Makefile|/umem|: )')" &&
 	test ! -e "$tree/drivers/infiniband/core/share" && test ! -e "$tree/$selftests/soft_test.c" &&
 	cmp {"$root","$tree"}/$selftests/fixture.h && cmp {"$root","$tree"}/$selftests/rig.h
 }
@@ -224,7 +224,7 @@ check "apply refuses an unknown series" refused 'no series "shared", only fixes 
 check "apply refuses a hook that edits a new file" hook_in_a_new_file
 check "a comment in a new file changes exactly one patch" comments_change_one_patch
 check "the rest applies without mlx5" without_mlx5
-check "pins applies alone, with the helpers of its tests" pins_alone
+check "pins applies alone, with one fix to siw and the helpers of its tests" pins_alone
 check "apply refuses a tree that has pins alone" refused 'already patched' apply KSRC="$tree"
 check "git am of pins alone gives the same" pins_can_be_posted_alone
 check "apply refuses more than pins on a base for that only" base_for_pins_only

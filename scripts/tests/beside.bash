@@ -8,7 +8,7 @@
 
 modules=/lib/modules/$(uname -r)
 
-ours_are() { same "$*" "$(sed -n 's/^alias rdma-share-\S* //p' "$modules/modules.alias" | sort | xargs)"; }
+ours() { sed -n 's/^alias rdma-share-\S* //p' "$modules/modules.alias" | sort | xargs; }
 
 rdma_modules() { grep -E '/ib_core\.ko' "$modules/modules.dep" | sed -E 's|\.ko.*||; s|.*/||; s/-/_/g'; }
 

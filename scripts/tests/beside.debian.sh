@@ -52,7 +52,7 @@ refuses_to_load()
 # shellcheck disable=SC2016
 as_if_ofed=(unshare -m sh -c 'mount -t tmpfs none /sys/module && mkdir /sys/module/mlx_compat && exec "$@"' sh)
 
-check "ours are the core, rxe, siw and mlx5_ib" ours_are ib_core ib_uverbs mlx5_ib rdma_rxe siw
+check "ours are the core, rxe, siw and mlx5_ib" same "ib_core ib_uverbs mlx5_ib rdma_rxe siw" "$(ours)"
 check "nvme-rdma moves data beside a shared pool" nvme_moves_data_beside_a_pool
 check "each of Debian's other RDMA modules loads" all_load
 check "a stock driver on our core is named" not_loaded rdma_rxe

@@ -17,7 +17,7 @@ refuses_to_load()
 	! output=$(reload ib_core 2>&1) && matches "ib_uverbs.ko.*: Unknown symbol" "$output"
 }
 
-check "ours are the core, and no driver" ours_are ib_core ib_uverbs
+check "ours are the core, and no driver that Debian has" matches '^ib_core ib_uverbs( siw)?$' "$(ours)"
 check "pins are shared from 2 MiB up" same 2097152 "$(</sys/module/ib_core/parameters/shared_pin_min)"
 check "a pool is refused, and the cause named" says "only the rdma-share series that shares pins; .*use a kernel"
 check "each of Debian's other RDMA modules loads" all_load
