@@ -29,7 +29,7 @@ struct ib_share_mr {
 	struct ib_umem *umem;
 	struct ib_umem_mark *marks;
 	struct ib_umem_payer payer;
-	struct mutex charge_lock; /* a leaf lock */
+	struct mutex charge_lock; /* only the lock of shared pins nests in it */
 	struct xarray gates;
 	struct pid *registrant;
 	struct hlist_node by_id;
