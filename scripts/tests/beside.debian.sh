@@ -56,6 +56,8 @@ check "ours are the core, rxe, siw and mlx5_ib" same "ib_core ib_uverbs mlx5_ib 
 check "nvme-rdma moves data beside a shared pool" nvme_moves_data_beside_a_pool
 check "each of Debian's other RDMA modules loads" all_load
 check "a stock driver on our core is named" not_loaded rdma_rxe
+check "status says that it shares pins all the same" \
+	matches "rxe0 +pins.rxe0: no shared regions: .*stock ones are loaded" "$(rdma-share status)"
 check "stock modules, while ours are installed, are named" not_loaded ib_core ib_uverbs rdma_rxe
 check "so they are by the shim" \
 	matches "stock ones are loaded" "$(rdma-share run --auto -- rdma-share-engine rxe0 2 1 2>&1)"

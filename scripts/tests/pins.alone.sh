@@ -9,6 +9,17 @@ not_loaded()
 	reload ib_core ib_uverbs && says "modules only share pins, and stock ones are loaded; reboot"
 }
 
+# siw pins for itself before Linux 6.8.
+status_tells()
+{
+	local siw=pins
+
+	[[ $(uname -r) != 6.1.* ]] || siw=none
+	serve a -d rxe0 -s 4M --fallback && hold a env FALLBACK=1 && hold a env FALLBACK=1 &&
+		matches "rxe0 +pins.siw0 +$siw.rxe0: no shared regions: .*only the .* shares pins.*8MiB +4MiB +4MiB.*not-shared" \
+			"$(rdma-share status --wait 60)"
+}
+
 # Our ib_uverbs pins through our core.
 refuses_to_load()
 {
@@ -20,6 +31,7 @@ refuses_to_load()
 check "ours are the core, and no driver that Debian has" matches '^ib_core ib_uverbs( siw)?$' "$(ours)"
 check "pins are shared from 2 MiB up" same 2097152 "$(</sys/module/ib_core/parameters/shared_pin_min)"
 check "a pool is refused, and the cause named" says "only the rdma-share series that shares pins; .*use a kernel"
+scenario status_tells
 check "each of Debian's other RDMA modules loads" all_load
 check "stock modules, while ours are installed, are named" not_loaded
 check "our ib_uverbs refuses to load on a stock core" refuses_to_load

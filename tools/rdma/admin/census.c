@@ -5,7 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../pool/error.h"
 #include "census.h"
+
+#define SILENCE_MS	5000
 
 struct block {
 	struct block *next;
@@ -14,13 +17,17 @@ struct block {
 
 struct census *census_new(const char *only)
 {
-	struct census *census = calloc(1, sizeof(*census));
+	struct census *census;
 
-	if (census) {
-		census->only = only;
-		census->last_entry = &census->entries;
-		census->last_region = &census->regions;
-	}
+	if (only && pool_name_check(only))
+		return NULL;
+	census = calloc(1, sizeof(*census));
+	if (pool_no_memory(census))
+		return NULL;
+	census->only = only;
+	census->silence_ms = SILENCE_MS;
+	census->last_entry = &census->entries;
+	census->last_region = &census->regions;
 	return census;
 }
 
@@ -79,7 +86,7 @@ static int by_pdn(const void *left, const void *right)
 	return (a->pdn > b->pdn) - (a->pdn < b->pdn) ?: strcmp(a->device, b->device);
 }
 
-static struct region *find_region(struct census *census, const struct proc_hold *hold)
+struct region *census_find_region(struct census *census, const struct proc_hold *hold)
 {
 	char **id = tfind(hold, &census->region_tree, by_mrn);
 
@@ -108,7 +115,7 @@ static void join_domain(struct region *region)
 
 struct region *census_region(struct census *census, const struct proc_hold *hold)
 {
-	struct region *region = find_region(census, hold);
+	struct region *region = census_find_region(census, hold);
 
 	if (!region) {
 		region = census_alloc(census, sizeof(*region));
@@ -164,6 +171,14 @@ bool census_is_named(const struct row *entry, const char *name, const char *dir)
 {
 	return entry->pub.name && !strcmp(entry->pub.name, name) &&
 	       !strcmp(entry->pub.directory, dir);
+}
+
+bool census_has_name(const struct census *census, const char *name, const char *dir)
+{
+	for (const struct row *entry = census->entries; entry; entry = entry->next)
+		if (census_is_named(entry, name, dir))
+			return true;
+	return false;
 }
 
 struct row *census_entry(struct census *census, const char *name, const char *dir, uint64_t id,

@@ -75,6 +75,9 @@ struct tagged {
 /* A failure to allocate leaves @failed set, and NULL wherever a pointer was due. */
 struct census {
 	const char *only;
+	unsigned int silence_ms;	/* once no server has answered for this long, none will */
+	unsigned int counting_ms;	/* if not 0, it is brief: /proc gets only this long */
+	bool saw_all;			/* every process of the host was read */
 	struct row *entries, **last_entry;
 	unsigned int nr_entries;
 	struct region *regions, **last_region;
@@ -87,6 +90,7 @@ struct census {
 
 /* census.c: the records */
 
+/* Sets the last error if it returns NULL. */
 struct census *census_new(const char *only);
 void census_free(struct census *census);
 /* Zeroed, and freed with the census */
@@ -94,6 +98,8 @@ void *census_alloc(struct census *census, size_t size);
 const char *census_strdup(struct census *census, const char *text);
 bool census_wants(const struct census *census, const char *name);
 
+struct region *census_find_region(struct census *census, const struct proc_hold *hold);
+/* The same, which is made if there is none */
 struct region *census_region(struct census *census, const struct proc_hold *hold);
 /* Append @region to a list, unless it is there, and count it as a pool's registration. */
 void census_link(struct census *census, struct link **list, struct region *region);
@@ -101,6 +107,7 @@ void census_link(struct census *census, struct link **list, struct region *regio
 struct row *census_add(struct census *census, const char *name, const char *dir,
 		       const char *state);
 bool census_is_named(const struct row *entry, const char *name, const char *dir);
+bool census_has_name(const struct census *census, const char *name, const char *dir);
 /*
  * The entry for this pool under this name. It is made, with no server, if there is
  * none. A @file_ino of UINT64_MAX is not known.
@@ -120,7 +127,9 @@ int census_ask_servers(struct census *census, const char *dir);
 void census_read_processes(struct census *census);
 void census_read_ledgers(struct census *census, const char *dir);
 
-/* list.c: rdma_share_list() in @dirs, whose paths lose their symbolic links */
+/* list.c. The paths in @dirs lose their symbolic links. */
+int census_take(struct census *census, struct pool_dirs *dirs, struct rdma_share_entry **list);
+/* rdma_share_list() in @dirs */
 int census_list(const char *name, struct pool_dirs *dirs, struct rdma_share_entry **list);
 
 #endif /* ADMIN_CENSUS_H */

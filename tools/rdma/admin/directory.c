@@ -11,13 +11,13 @@
 #include "../pool/ledger.h"
 #include "census.h"
 
-#define ANSWER_TIMEOUT_MS	5000
 /* This many servers are asked side by side. */
-#define BATCH			256
+#define BATCH	256
 
-struct question {
-	struct row *entry;
-	int sock;
+struct questions {
+	struct row *entries[BATCH];
+	struct pollfd socks[BATCH];
+	unsigned int count;
 };
 
 static const char *path_of(struct census *census, int fd)
@@ -31,6 +31,16 @@ static const char *path_of(struct census *census, int fd)
 	return census_strdup(census, path);
 }
 
+static const char *const *list_names(struct census *census, const char *first, size_t stride,
+				     unsigned int count)
+{
+	const char **names = census_alloc(census, (count + 1) * sizeof(*names));
+
+	for (unsigned int i = 0; names && i < count; i++)
+		names[i] = census_strdup(census, first + i * stride);
+	return names;
+}
+
 static void read_offer(struct row *entry, const struct pool_offer *offer)
 {
 	struct census *census = entry->census;
@@ -40,6 +50,11 @@ static void read_offer(struct row *entry, const struct pool_offer *offer)
 
 	census_describe(entry, &offer->msg, &offer->more);
 	entry->pub.file = path_of(census, offer->fds[POOL_FD_FILE]);
+	entry->pub.devices = list_names(census, offer->more.regs->device, sizeof(struct pool_reg),
+					offer->more.nr_regs);
+	if (offer->msg.flags & POOL_MSG_MISSING)
+		entry->pub.missing = list_names(census, *offer->missing.devices, POOL_DEVICE_MAX,
+						offer->missing.count);
 	entry->id = offer->more.id;
 	entry->file_ino = offer->msg.file_ino;
 	entry->generation = UINT64_MAX;
@@ -63,40 +78,91 @@ static void read_offer(struct row *entry, const struct pool_offer *offer)
 	}
 	if (offer->msg.flags & POOL_MSG_DAMAGED)
 		entry->pub.state = "damaged";
+	else if (offer->more.nr_regs && offer->missing.count)
+		entry->pub.state = "degraded";
 	else
 		entry->pub.state = entry->links ? "serving" : shared ? "no-device" : "not-shared";
 }
 
-static void take_answer(struct question *question, int64_t deadline)
+/* Closes @sock. Returns whether the server was busy. */
+static bool take_answer(struct row *entry, int *sock)
 {
-	struct rdma_share_entry *pub = &question->entry->pub;
-	socklen_t size = sizeof(struct ucred);
 	struct pool_offer offer;
-	struct ucred server;
-	int ret;
+	int ret = pool_offer_receive(*sock, entry->pub.name, 0, &offer);
 
-	if (!getsockopt(question->sock, SOL_SOCKET, SO_PEERCRED, &server, &size))
-		pub->server = server.pid;
-	ret = pool_offer_receive(question->sock, pub->name, deadline, &offer);
-	pool_close(&question->sock);
-	if (ret && errno == EAGAIN)
-		ret = pool_offer_fetch_at(pub->directory, pub->name, deadline, &offer);
-	if (!ret)
-		read_offer(question->entry, &offer);
+	pool_close(sock);
+	if (ret)
+		return errno == EAGAIN;
+	read_offer(entry, &offer);
+	pool_offer_close(&offer);
+	return false;
+}
+
+static void ask_again(struct row *entry, int64_t deadline)
+{
+	struct pool_offer offer;
+
+	if (!pool_offer_fetch_at(entry->pub.directory, entry->pub.name, deadline, &offer))
+		read_offer(entry, &offer);
 	pool_offer_close(&offer);
 }
 
-static void take_answers(struct question *questions, unsigned int count)
+/* While some answer, the others may only be waiting for a CPU. */
+static void take_answers(struct census *census, struct questions *questions)
 {
-	int64_t deadline = pool_deadline(ANSWER_TIMEOUT_MS);
+	int64_t deadline = pool_deadline(census->silence_ms);
+	struct pollfd *socks = questions->socks;
+	unsigned int left = questions->count;
+	bool busy[BATCH] = {};
 
-	for (unsigned int i = 0; i < count; i++)
-		take_answer(&questions[i], deadline);
+	while (left && (poll(socks, questions->count, pool_ms_left(deadline)) > 0 ||
+			pool_ms_left(deadline))) {
+		for (unsigned int i = 0; i < questions->count; i++) {
+			if (socks[i].fd < 0 || !socks[i].revents)
+				continue;
+			busy[i] = take_answer(questions->entries[i], &socks[i].fd);
+			deadline = pool_deadline(census->silence_ms);
+			left--;
+		}
+	}
+	for (unsigned int i = 0; i < questions->count; i++) {
+		pool_close(&socks[i].fd);
+		if (busy[i])
+			ask_again(questions->entries[i], deadline);
+	}
+	questions->count = 0;
+}
+
+static void ask(struct census *census, struct questions *questions, const char *dir,
+		const char *name)
+{
+	scoped_fd sock = pool_offer_ask(dir, name);
+	socklen_t size = sizeof(struct ucred);
+	struct ucred server;
+	struct row *entry;
+
+	if (sock < 0 && errno == ENOENT)
+		return;
+	entry = census_add(census, name, dir, sock >= 0 ? "no-answer" :
+			   errno == ECONNREFUSED ? "no-server" :
+			   errno == EACCES ? "no-permission" : "no-answer");
+	if (!entry)
+		return;
+	entry->has_socket = true;
+	if (sock < 0)
+		return;
+	if (!getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &server, &size))
+		entry->pub.server = server.pid;
+	questions->entries[questions->count] = entry;
+	questions->socks[questions->count++] = (struct pollfd){ .fd = sock, .events = POLLIN };
+	sock = -1;
+	if (questions->count == BATCH)
+		take_answers(census, questions);
 }
 
 int census_ask_servers(struct census *census, const char *path)
 {
-	struct question questions[BATCH], *next = questions;
+	struct questions questions = {};
 	uint32_t seeds[POOL_NR_SEEDS];
 	struct dirent *file;
 	struct stat st;
@@ -116,28 +182,20 @@ int census_ask_servers(struct census *census, const char *path)
 		if (!census_wants(census, file->d_name) ||
 		    fstatat(dirfd(dir), file->d_name, &st, 0) || !S_ISSOCK(st.st_mode))
 			continue;
-		next->sock = pool_offer_ask(path, file->d_name);
-		if (next->sock < 0 && errno == ENOENT)
-			continue;
-		next->entry = census_add(census, file->d_name, path,
-					 next->sock >= 0 ? "no-answer" :
-					 errno == ECONNREFUSED ? "no-server" :
-					 errno == EACCES ? "no-permission" : "no-answer");
-		if (!next->entry) {
-			pool_close(&next->sock);
-			break;
-		}
-		next->entry->has_socket = true;
+		ask(census, &questions, path, file->d_name);
 		if (!census->only)
 			census_watch_tag(census, file->d_name, path, seeds);
-		if (next->sock >= 0 && ++next == questions + BATCH) {
-			take_answers(questions, BATCH);
-			next = questions;
-		}
 	}
 	closedir(dir);
-	take_answers(questions, next - questions);
+	take_answers(census, &questions);
 	return 0;
+}
+
+/* Quicker than asking whether it lives, which opens the device */
+static bool is_seen(struct census *census, const struct pool_record *record, struct proc_hold *hold)
+{
+	return census->saw_all && pool_record_device(record, hold->device) &&
+	       census_find_region(census, hold);
 }
 
 static void read_record(struct census *census, const char *name, const char *dir, uid_t owner,
@@ -152,7 +210,8 @@ static void read_record(struct census *census, const char *name, const char *dir
 	struct region *region;
 	struct row *entry;
 
-	if (!pool_record_lives(record, hold.device))
+	if (census->counting_ms && census_has_name(census, name, dir) ?
+	    !is_seen(census, record, &hold) : !pool_record_lives(record, hold.device))
 		return;
 	region = census_region(census, &hold);
 	if (!region || region->id.uid != owner)

@@ -116,6 +116,8 @@ static void gather_holders(struct row *entry)
 		*(last ? &last->next : &entry->pub.holders) = holder;
 		last = holder;
 	}
+	if (entry->census->counting_ms)
+		return;
 	for (holder = entry->pub.holders; holder; holder = holder->next)
 		if (proc_status(holder->pid, command, &holder->uid))
 			holder->command = census_strdup(entry->census, command);
@@ -128,7 +130,7 @@ static struct rdma_share_registration *registration_of(struct row *entry, struct
 
 	if (!reg)
 		return NULL;
-	if (!region->has_keys && !restricted && !region->id.revoked)
+	if (!region->has_keys && !restricted && !region->id.revoked && !entry->census->counting_ms)
 		region->has_keys = netlink_keys(region->id.device, region->id.mrn, &region->lkey,
 						&region->rkey);
 	*reg = (struct rdma_share_registration){
@@ -165,6 +167,9 @@ static void fill_in(struct row *entry)
 	gather_holders(entry);
 	if (!pub->registrations)
 		return;
+	/* The clients of a server that has not answered may hold what nothing has named. */
+	if (entry->census->saw_all && (entry->generation || !entry->has_socket))
+		pub->flags |= RDMA_SHARE_LIST_ALL_HOLDERS;
 	pub->device = pub->registrations->device;
 	if (!(pub->flags & RDMA_SHARE_LIST_HAS_RANGE)) {
 		pub->flags |= RDMA_SHARE_LIST_HAS_RANGE;
@@ -242,7 +247,7 @@ static struct rdma_share_entry *conclude(struct census *census)
 	return list;
 }
 
-static int take(struct census *census, struct pool_dirs *dirs)
+int census_take(struct census *census, struct pool_dirs *dirs, struct rdma_share_entry **list)
 {
 	char real[PATH_MAX];
 
@@ -255,27 +260,22 @@ static int take(struct census *census, struct pool_dirs *dirs)
 	census_read_processes(census);
 	for (unsigned int i = 0; i < dirs->count; i++)
 		census_read_ledgers(census, dirs->path[i]);
-	return 0;
+	*list = conclude(census);
+	if (!census->failed)
+		return 0;
+	*list = NULL;
+	return pool_no_memory(NULL);
 }
 
 int census_list(const char *name, struct pool_dirs *dirs, struct rdma_share_entry **list)
 {
-	struct census *census;
+	struct census *census = census_new(name);
 	int ret;
 
 	*list = NULL;
-	if (name && pool_name_check(name))
+	if (!census)
 		return -1;
-	census = census_new(name);
-	if (pool_no_memory(census))
-		return -1;
-	ret = take(census, dirs);
-	if (!ret)
-		*list = conclude(census);
-	if (!ret && census->failed) {
-		*list = NULL;
-		ret = pool_no_memory(NULL);
-	}
+	ret = census_take(census, dirs, list);
 	if (!*list)
 		census_free(census);
 	return ret;

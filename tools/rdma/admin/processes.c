@@ -15,6 +15,7 @@ struct export {
 
 struct scan {
 	struct census *census;
+	int64_t deadline;	/* if the census is brief */
 	pid_t pid;
 	struct export *exports;
 	bool has_label;
@@ -101,6 +102,8 @@ static int count_fd(const struct proc_fd *fd, void *arg)
 {
 	struct scan *scan = arg;
 
+	if (scan->census->counting_ms && !pool_ms_left(scan->deadline))
+		return -1;
 	scan->has_label |= !strcmp(fd->link, POOL_LABEL_LINK);
 	return proc_each_hold(fd, count_hold, scan);
 }
@@ -124,6 +127,9 @@ static int read_label(const struct proc_fd *from, void *arg)
 	scoped_fd fd = pool_label_open(from, &label, &author);
 
 	if (fd < 0 || !census_wants(census, label.name))
+		return 0;
+	/* How far a brief census gets must not decide which pools it has. */
+	if (census->counting_ms && !census_has_name(census, label.name, label.dir))
 		return 0;
 	entry = census_entry(census, label.name, label.dir, label.more.id, label.msg.file_ino);
 	if (!entry)
@@ -154,15 +160,25 @@ static int read_label(const struct proc_fd *from, void *arg)
 	return 0;
 }
 
-static int read_process(pid_t pid, void *census)
+static int read_process(pid_t pid, void *blank)
 {
-	struct scan scan = { .census = census, .pid = pid };
+	struct scan scan = *(struct scan *)blank;
+	struct census *census = scan.census;
 
+	scan.pid = pid;
+	census->saw_all = census->saw_all && !proc_is_hidden(pid);
 	return proc_each_fd(pid, count_fd, &scan) ?:
 	       scan.has_label ? proc_each_fd(pid, read_label, &scan) : 0;
 }
 
 void census_read_processes(struct census *census)
 {
-	proc_each_process(read_process, census);
+	struct scan blank = { .census = census, .deadline = pool_deadline(census->counting_ms) };
+
+	census->saw_all = proc_shows_all();
+	/* A brief census counts all of the holders, or none. */
+	if (census->counting_ms && !census->saw_all)
+		return;
+	if (proc_each_process(read_process, &blank))
+		census->saw_all = false;
 }

@@ -19,6 +19,7 @@ struct command {
 };
 
 extern const struct command cmd_serve, cmd_list, cmd_holders, cmd_resize, cmd_rekey, cmd_revoke;
+extern const struct command cmd_status;
 extern const struct command cmd_run;
 
 /* Each prints "rdma-share: " and one line to stderr. */

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <rdma-share/verbs.h>
 
 #include "json.h"
 
@@ -72,6 +73,14 @@ static json_object *put_array(json_object *object, const char *key, bool known)
 
 	json_object_object_add(object, key, array);
 	return array;
+}
+
+static void put_words(json_object *object, const char *key, const char *const *words)
+{
+	json_object *array = put_array(object, key, words);
+
+	for (; words && *words; words++)
+		json_object_array_add(array, new_text(*words));
 }
 
 static json_object *holder_json(const struct rdma_share_holder *holder)
@@ -151,8 +160,96 @@ json_object *entry_json(const struct rdma_share_entry *entry)
 		json_object_array_add(array, json_object_new_uint64(entry->numa_nodes[i]));
 	put_registration(object, entry->registrations);
 	put_registrations(object, entry);
+	put_words(object, "missing", entry->missing);
+	put_flag(object, "all_holders", entry->flags & RDMA_SHARE_LIST_ALL_HOLDERS);
 	array = put_array(object, "holders", entry->registrations);
 	for (const struct rdma_share_holder *holder = entry->holders; holder; holder = holder->next)
 		json_object_array_add(array, holder_json(holder));
 	return object;
+}
+
+static void add_why(json_object *array, const char *lack, const char *why)
+{
+	char text[1200];
+
+	if (!why)
+		return;
+	snprintf(text, sizeof(text), "%s: %s", lack, why);
+	json_object_array_add(array, new_text(text));
+}
+
+static json_object *device_json(const struct rdma_share_device *device)
+{
+	const struct {
+		const char *word;
+		bool has;
+	} things[] = {
+		{ "pins", !device->why_no_pins },
+		{ "regions", device->caps & RDMA_SHARE_CAP_IMPORT },
+		{ "views", device->caps & RDMA_SHARE_CAP_VIEW },
+		{ "revocation", device->caps & RDMA_SHARE_CAP_REVOKE },
+		{ "domains", device->caps & RDMA_SHARE_CAP_DOMAIN },
+		{ "handover", device->caps & RDMA_SHARE_CAP_HANDOVER },
+		{}
+	};
+	json_object *object = json_object_new_object(), *shares, *lacks, *why;
+	bool known = !device->why_unknown;
+
+	put_text(object, "name", device->name);
+	shares = put_array(object, "shares", known);
+	lacks = put_array(object, "lacks", known);
+	for (int i = 0; known && things[i].word; i++)
+		json_object_array_add(things[i].has ? shares : lacks, new_text(things[i].word));
+	why = put_array(object, "why", true);
+	add_why(why, "unknown", device->why_unknown);
+	add_why(why, "no shared pins", known ? device->why_no_pins : NULL);
+	add_why(why, "no shared regions", device->why_no_caps);
+	return object;
+}
+
+static json_object *pool_json(const struct rdma_share_entry *entry)
+{
+	json_object *object = json_object_new_object();
+	unsigned int holders = 0;
+
+	for (const struct rdma_share_holder *holder = entry->holders; holder; holder = holder->next)
+		holders += !(holder->flags & RDMA_SHARE_LIST_REVOKED);
+	put_text(object, "name", entry->name);
+	put_text(object, "directory", entry->directory);
+	put_text(object, "state", entry->state);
+	if (strcmp(entry->state, "no-permission"))
+		put_flag(object, "up", !strcmp(entry->state, "serving") ||
+			 !strcmp(entry->state, "not-shared"));
+	else
+		json_object_object_add(object, "up", NULL);
+	put_words(object, "devices", entry->devices);
+	put_words(object, "missing", entry->missing);
+	put_number(object, "size", entry->devices, entry->length);
+	put_number(object, "holders", entry->flags & RDMA_SHARE_LIST_ALL_HOLDERS, holders);
+	return object;
+}
+
+json_object *status_json(const struct rdma_share_status *status)
+{
+	bool known = status->flags & RDMA_SHARE_STATUS_HAS_BYTES;
+	json_object *object = json_object_new_object(), *array;
+
+	array = put_array(object, "devices", true);
+	for (const struct rdma_share_device *device = status->devices; device;
+	     device = device->next)
+		json_object_array_add(array, device_json(device));
+	put_number(object, "registered", known, status->registered);
+	put_number(object, "pinned", known, status->pinned);
+	put_number(object, "saved", known, status->registered - status->pinned);
+	array = put_array(object, "pools", true);
+	for (const struct rdma_share_entry *entry = status->pools; entry; entry = entry->next)
+		json_object_array_add(array, pool_json(entry));
+	return object;
+}
+
+void print_json(json_object *value)
+{
+	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |
+					    JSON_C_TO_STRING_SPACED |
+					    JSON_C_TO_STRING_NOSLASHESCAPE));
 }

@@ -40,13 +40,6 @@ static const struct column holder_columns[] = {
 	{}
 };
 
-static void print_json(json_object *value)
-{
-	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |
-					    JSON_C_TO_STRING_SPACED |
-					    JSON_C_TO_STRING_NOSLASHESCAPE));
-}
-
 static bool wants_json(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -117,13 +110,13 @@ static int holders_main(int argc, char **argv)
 	} else {
 		print_table(pool_columns, pools);
 		putchar('\n');
-		print_table(holder_columns, json_object_object_get(pool, "holders"));
+		print_table(holder_columns, member(pool, "holders"));
 	}
 	json_object_put(pools);
 	return EXIT_SUCCESS;
 }
 
-#define JSON_HELP "  -j, --json    print JSON\n\nOnly root sees the processes of other users.\n"
+#define JSON_HELP "  -j, --json    print JSON\n\nOnly root on the host sees every process.\n"
 
 const struct command cmd_list = {
 	.name = "list",

@@ -12,7 +12,8 @@
 #include "size.h"
 
 static const struct command *const commands[] = {
-	&cmd_serve, &cmd_list, &cmd_holders, &cmd_resize, &cmd_rekey, &cmd_revoke, &cmd_run, NULL
+	&cmd_serve, &cmd_status, &cmd_list, &cmd_holders, &cmd_resize, &cmd_rekey, &cmd_revoke,
+	&cmd_run, NULL
 };
 
 static const struct command *current;

@@ -11,7 +11,8 @@ static bool is_served(const char *name)
 {
 	struct rdma_share_entry *list;
 	bool served = !rdma_share_list(name, &list) && list &&
-		      (!strcmp(list->state, "serving") || !strcmp(list->state, "elsewhere"));
+		      (!strcmp(list->state, "serving") || !strcmp(list->state, "degraded") ||
+		       !strcmp(list->state, "elsewhere"));
 
 	rdma_share_free_list(list);
 	return served;

@@ -107,6 +107,8 @@ static const char *origin(const struct serve_options *options,
 		return "taken back with the same keys";
 	if (info->flags & RDMA_SHARE_POOL_RECLAIMED)
 		return *info->devices ? "taken back and registered again" : "taken back";
+	if (info->flags & RDMA_SHARE_POOL_FOUND)
+		return "found in its file, and registered";
 	return options->attr.from ? "joined" : "registered";
 }
 
@@ -117,11 +119,16 @@ static bool is_wanted(const struct rdma_share_entry *list,
 	for (; list; list = list->next)
 		if (list->registrations && list->registrations->mrn == reg->mrn &&
 		    !strcmp(list->device, reg->device) &&
-		    (!strcmp(list->state, "serving") ||
+		    (!strcmp(list->state, "serving") || !strcmp(list->state, "degraded") ||
 		     (name && list->name && !strcmp(list->name, name) &&
 		      strcmp(list->state, "replaced"))))
 			return true;
 	return false;
+}
+
+static bool blames(const char *attr)
+{
+	return !strcmp(rdma_share_last_error_attr() ?: "", attr);
 }
 
 /* Memory may be short because it is held by those whom nobody serves. */
@@ -133,6 +140,9 @@ static noreturn void fail_to_serve(const struct serve_options *options)
 	const struct rdma_share_holder *holder;
 	struct rdma_share_entry *list = NULL;
 
+	if (blames("reclaim") && errno != ESTALE && !options->attr.file)
+		cmd_die("%s; a pool that is served with --file PATH --size SIZE survives this",
+			why);
 	if (no_memory)
 		rdma_share_list(NULL, &list);
 	for (const struct rdma_share_entry *entry = list; entry; entry = entry->next) {
@@ -151,10 +161,15 @@ static noreturn void fail_to_serve(const struct serve_options *options)
 	cmd_die("%s", why);
 }
 
-static bool is_late(const struct rdma_share_serve_attr *attr)
+static bool is_late(const struct serve_options *options)
 {
+	/* A path is more often wrong than early. EINVAL: the file has no size yet. */
+	if (blames("file"))
+		return errno == EEXIST ||
+		       (options->wait_for_file && (errno == ENOENT || errno == EINVAL));
 	return errno == ENODEV ||
-	       (attr->from && (errno == ENOENT || errno == ECONNREFUSED || errno == ECONNRESET));
+	       (options->attr.from &&
+		(errno == ENOENT || errno == ECONNREFUSED || errno == ECONNRESET));
 }
 
 static struct rdma_share_server *start(struct serve *serve)
@@ -166,7 +181,7 @@ static struct rdma_share_server *start(struct serve *serve)
 	for (bool first = true;; first = false) {
 		serve->progress_due = options->progress ? 0 : now() + 1;
 		server = rdma_share_serve(options->name, &options->attr);
-		if (server || !is_late(&options->attr) || now() >= deadline)
+		if (server || !is_late(options) || now() >= deadline)
 			break;
 		if (first)
 			cmd_note("waiting up to %u s, as %s", options->wait_seconds,
@@ -238,7 +253,7 @@ static int serve_main(int argc, char **argv)
 
 const struct command cmd_serve = {
 	.name = "serve",
-	.synopsis = "NAME {--size SIZE | --file PATH | --from POOL} [OPTION...]",
+	.synopsis = "NAME {--size SIZE | --file PATH [--size SIZE] | --from POOL} [OPTION...]",
 	.summary = "Register a pool once and hand it out by name",
 	.options = serve_help,
 	.main = serve_main,

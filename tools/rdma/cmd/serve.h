@@ -9,6 +9,7 @@ struct serve_options {
 	const char *name;
 	struct rdma_share_serve_attr attr;
 	uint32_t wait_seconds;
+	bool wait_for_file;
 	bool progress;
 };
 

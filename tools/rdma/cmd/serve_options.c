@@ -12,11 +12,11 @@
 
 const char serve_help[] =
 	"  -s, --size SIZE        make new memory: 4096, 64M, 1.5G, 1GiB\n"
-	"  -f, --file PATH        serve an existing tmpfs or hugetlbfs file\n"
+	"  -f, --file PATH        serve a tmpfs or hugetlbfs file; with --size, make it\n"
 	"      --from POOL        offer another pool again, under other terms\n"
 	"      --max-size SIZE    let 'rdma-share resize' grow the pool to this\n"
 	"  -d, --device DEV       an RDMA device, a list of them, or 'all'\n"
-	"      --wait SECONDS     for a device or a --from pool that is late (30)\n"
+	"      --wait SECONDS     for a late device or --from pool (30), or --file (0)\n"
 	"      --reclaim WHEN     require (the default) an earlier pool back, or never\n"
 	"      --hugepages        use reserved huge pages\n"
 	"      --page-size SIZE   use reserved pages of this size, or 4K for small ones\n"
@@ -201,6 +201,7 @@ void serve_parse(struct serve_options *serve, int argc, char **argv)
 			break;
 		case 'W':
 			serve->wait_seconds = cmd_seconds_arg(optarg);
+			serve->wait_for_file = true;
 			break;
 		case 'P':
 			serve->progress = true;

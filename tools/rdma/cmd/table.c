@@ -5,32 +5,44 @@
 #include <string.h>
 
 #include "cmd.h"
+#include "json.h"
 #include "size.h"
 #include "table.h"
 
-static size_t count_live(json_object *holders)
+static void count_holders(char *text, size_t size, json_object *row, json_object *holders)
 {
+	bool all = json_object_get_boolean(member(row, "all_holders"));
+	json_object *holder;
 	size_t count = 0;
 
-	for (size_t i = 0; i < json_object_array_length(holders); i++) {
-		json_object *holder = json_object_array_get_idx(holders, i);
+	for (size_t i = 0; (holder = element(holders, i)); i++)
+		count += !json_object_get_boolean(member(holder, "revoked"));
+	if (all || count)
+		snprintf(text, size, "%zu%s", count, all ? "" : "+");
+	else
+		snprintf(text, size, "-");
+}
 
-		count += !json_object_get_boolean(json_object_object_get(holder, "revoked"));
+struct words join_words(json_object *array)
+{
+	struct words words = { "none" };
+	json_object *word;
+	size_t used = 0;
+
+	for (size_t i = 0; (word = element(array, i)); i++) {
+		snprintf(words.text + used, sizeof(words.text) - used, "%s%s", i ? "," : "",
+			 json_object_get_string(word));
+		used = strlen(words.text);
 	}
-	return count;
+	return words;
 }
 
-static void join(char *text, size_t size, json_object *words)
+static int set_cell(struct libscols_line *line, size_t index, json_object *row,
+		    const struct column *column)
 {
-	for (size_t i = 0; i < json_object_array_length(words); i++)
-		snprintf(text + strlen(text), size - strlen(text), "%s%s", i ? "," : "",
-			 json_object_get_string(json_object_array_get_idx(words, i)));
-}
-
-static int set_cell(struct libscols_line *line, size_t index, json_object *value,
-		    enum format format)
-{
-	char text[1600] = "";
+	json_object *value = member(row, column->key);
+	enum format format = column->format;
+	char text[32];
 
 	if (!value)
 		return scols_line_set_data(line, index, "-");
@@ -40,12 +52,12 @@ static int set_cell(struct libscols_line *line, size_t index, json_object *value
 	if (format == FLAG)
 		return scols_line_set_data(line, index,
 					   json_object_get_boolean(value) ? "yes" : "no");
+	if (format == LIST)
+		return scols_line_set_data(line, index, join_words(value).text);
 	if (format == KEY)
 		snprintf(text, sizeof(text), "%#x", (uint32_t)json_object_get_uint64(value));
 	else if (format == COUNT)
-		snprintf(text, sizeof(text), "%zu", count_live(value));
-	else if (format == LIST)
-		join(text, sizeof(text), value);
+		count_holders(text, sizeof(text), row, value);
 	else
 		return scols_line_set_data(line, index, json_object_get_string(value));
 	return scols_line_set_data(line, index, text);
@@ -64,9 +76,7 @@ void print_table(const struct column *columns, json_object *rows)
 		json_object *object = json_object_array_get_idx(rows, row);
 
 		for (size_t i = 0; !failed && columns[i].key; i++)
-			failed = !line || set_cell(line, i,
-						   json_object_object_get(object, columns[i].key),
-						   columns[i].format);
+			failed = !line || set_cell(line, i, object, &columns[i]);
 	}
 	if (failed || scols_print_table(table))
 		cmd_die("cannot print the table: %m");

@@ -5,7 +5,7 @@
 
 #include <json-c/json.h>
 
-/* COUNT is the number of holders that are not revoked. */
+/* COUNT is the number of holders that are not revoked, and "+" if there may be more. */
 enum format { TEXT, LIST, NUMBER, SIZE, KEY, COUNT, FLAG };
 
 struct column {
@@ -13,6 +13,13 @@ struct column {
 	const char *key;
 	enum format format;
 };
+
+struct words {
+	char text[1600];
+};
+
+/* "a,b", or "none" */
+struct words join_words(json_object *array);
 
 /* @columns ends with an empty one. */
 void print_table(const struct column *columns, json_object *rows);

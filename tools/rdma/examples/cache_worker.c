@@ -23,9 +23,8 @@ struct cache {
 };
 
 /*
- * librdmacm wants a QP's PD to be in id->verbs, so that of a join with no context
- * gets EINVAL. A wildcard listener has no context until a client comes, so join
- * then, once for each adapter.
+ * librdmacm wants a QP's PD to be in id->verbs. A wildcard listener has no context
+ * until a client comes, so join then, once for each adapter.
  */
 static struct rdma_share_pool *pool_on(const char *name, struct ibv_context *context)
 {

@@ -8,6 +8,7 @@
 #include "error.h"
 #include "fd.h"
 #include "pool.h"
+#include "rdmacm.h"
 
 #define LARGEST_PAGE	(1 << 30)
 
@@ -24,7 +25,9 @@ int pool_detach(struct pool *pool)
 	if (err && err != EIO)
 		return err;
 	pub->pd = NULL;
-	if (pool->own_context && pub->context)
+	if (pool->loan)
+		pool_rdmacm_return(&pool->loan);
+	else if (pool->own_context && pub->context)
 		ibv_close_device(pub->context);
 	pub->context = NULL;
 	return 0;
@@ -75,11 +78,20 @@ static int open_context(struct pool *pool, const struct pool_offer *offer)
 {
 	const char *last = pool->offer.more.regs[pool->reg].device;
 
+	if (pool->with_rdmacm && !*last && offer->more.nr_regs + offer->missing.count > 1)
+		return pool_blame("context", EINVAL,
+				  "pool '%s' is on several devices, and rdma_create_qp() needs its PD on the id's; join with id->verbs as the context, or set RDMA_SHARE_JOIN_OWN_CONTEXT",
+				  pool->name);
 	for (int any = !*last; any < 2; any++) {
 		for (unsigned int i = 0; i < offer->more.nr_regs; i++) {
-			if (!any && strcmp(last, offer->more.regs[i].device))
+			const struct pool_reg *reg = &offer->more.regs[i];
+
+			if (!any && strcmp(last, reg->device))
 				continue;
-			pool->pub.context = pool_device_open_reg(&offer->more.regs[i]);
+			if (pool->with_rdmacm)
+				pool->pub.context = pool_rdmacm_borrow(reg, &pool->loan);
+			else
+				pool->pub.context = pool_device_open_reg(reg);
 			if (pool->pub.context)
 				return i;
 		}
@@ -140,6 +152,7 @@ void pool_adopt_offer(struct pool *pool, struct pool_offer *offer, unsigned int 
 	memcpy(&pool->offer.more, &offer->more,
 	       offsetof(struct pool_more, regs) + offer->more.nr_regs * sizeof(struct pool_reg));
 	memcpy(pool->offer.via, offer->via, sizeof(offer->via));
+	pool->offer.missing = offer->missing;
 	memcpy(pool->offer.fds, offer->fds, sizeof(offer->fds));
 	memset(offer->fds, -1, sizeof(offer->fds));
 	pool->reg = reg;
@@ -164,7 +177,7 @@ int pool_attach_mr(struct pool *pool, struct pool_offer *offer, unsigned int reg
 	next.length = offer->msg.length;
 	next.offset = offer->msg.offset;
 	next.access = offer->msg.access;
-	next.flags &= RDMA_SHARE_POOL_RECLAIMED | RDMA_SHARE_POOL_REPLACING;
+	next.flags &= RDMA_SHARE_POOL_RECLAIMED | RDMA_SHARE_POOL_REPLACING | RDMA_SHARE_POOL_FOUND;
 	if (mapped && pool->map.length < next.length) {
 		next.length = pool->map.length;
 		next.flags |= RDMA_SHARE_POOL_PARTIAL;

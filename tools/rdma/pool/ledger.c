@@ -13,6 +13,7 @@
 
 #define LEDGER_VERSION	2
 #define LEDGER_SUFFIX	"ledger"
+#define DOMAIN_SUFFIX	"pd"
 /* A server locks this byte, so that its predecessor does not remove the file. */
 #define IN_USE		0
 /* In the pool's own file */
@@ -102,6 +103,12 @@ unsigned int pool_ledger_marks(int fd, uint64_t id)
 	return marks;
 }
 
+bool pool_record_device(const struct pool_record *record, char device[POOL_DEVICE_MAX])
+{
+	return pool_device_serial(record->uverbs) == record->serial &&
+	       pool_device_name_at(record->uverbs, device);
+}
+
 /*
  * Revoking a tag that nobody has does nothing. Ids are not used again, so even a
  * refusal says that the MR is there: its user may be in another PID namespace.
@@ -112,8 +119,7 @@ bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE
 	bool lives = true;
 	uint64_t tag;
 
-	if (pool_device_serial(record->uverbs) != record->serial ||
-	    !pool_device_name_at(record->uverbs, device))
+	if (!pool_record_device(record, device))
 		return false;
 	list = getrandom(&tag, sizeof(tag), 0) == sizeof(tag) ? ibv_get_device_list(NULL) : NULL;
 	for (int i = 0; list && list[i]; i++) {
@@ -187,32 +193,60 @@ bool pool_ledger_removed(const struct pool_ledger *ledger)
 	return fstat(ledger->fd, &st) || !st.st_nlink;
 }
 
-int pool_ledger_open(struct pool_ledger *ledger, int dir_fd, const char *name)
+static struct pool_file_name own_name(const char *name, const char *kind)
 {
 	char suffix[24];
+
+	snprintf(suffix, sizeof(suffix), "%u.%s", geteuid(), kind);
+	return pool_file_name(name, suffix);
+}
+
+static int cannot_make(const struct pool_file_name *name)
+{
+	return pool_fail(errno, "cannot make %s beside the pool's socket: %m", name->text);
+}
+
+/* Replaces *@fd. Others may be able to make files in the directory. */
+static int open_own(const struct pool_ledger *ledger, const struct pool_file_name *name, int *fd)
+{
+	scoped_fd opened = openat(ledger->dir_fd, name->text,
+				  O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	struct stat st;
 
-	snprintf(suffix, sizeof(suffix), "%u." LEDGER_SUFFIX, geteuid());
-	ledger->name = pool_file_name(name, suffix);
+	if (opened < 0 || fstat(opened, &st))
+		return cannot_make(name);
+	errno = EEXIST;
+	if (!S_ISREG(st.st_mode) || st.st_uid != geteuid() || st.st_nlink > 1)
+		return cannot_make(name);
+	pool_move_fd(fd, &opened);
+	return 0;
+}
+
+int pool_ledger_open(struct pool_ledger *ledger, int dir_fd, const char *name)
+{
+	ledger->name = own_name(name, LEDGER_SUFFIX);
+	ledger->domain = own_name(name, DOMAIN_SUFFIX);
 	ledger->dir_fd = pool_dup(dir_fd);
 	do {
 		pool_close(&ledger->fd);
-		ledger->fd = openat(ledger->dir_fd, ledger->name.text,
-				    O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-		if (ledger->fd < 0 || fstat(ledger->fd, &st))
-			goto failed;
-		errno = EEXIST;
-		if (!S_ISREG(st.st_mode) || st.st_uid != geteuid() || st.st_nlink > 1 ||
-		    lock(ledger->fd, F_OFD_SETLKW, F_RDLCK, IN_USE, 1))
-			goto failed;
+		if (open_own(ledger, &ledger->name, &ledger->fd))
+			return -1;
+		if (lock(ledger->fd, F_OFD_SETLKW, F_RDLCK, IN_USE, 1)) {
+			pool_close(&ledger->fd);
+			return cannot_make(&ledger->name);
+		}
 	} while (pool_ledger_removed(ledger));
 
 	read_data(ledger->fd, &ledger->data);
 	prune(&ledger->data);
 	return 0;
-failed:
-	pool_close(&ledger->fd);
-	return pool_fail(errno, "cannot make %s beside the pool's socket: %m", ledger->name.text);
+}
+
+int pool_ledger_open_domain(struct pool_ledger *ledger, bool same, int *fd)
+{
+	if (!same && unlinkat(ledger->dir_fd, ledger->domain.text, 0) && errno != ENOENT)
+		return cannot_make(&ledger->domain);
+	return open_own(ledger, &ledger->domain, fd);
 }
 
 void pool_ledger_add(struct pool_ledger *ledger, const struct pool_record *record)
@@ -265,8 +299,10 @@ void pool_ledger_close(struct pool_ledger *ledger)
 	if (ledger->fd >= 0 && !lock(ledger->fd, F_OFD_SETLK, F_WRLCK, 0, 0)) {
 		read_data(ledger->fd, &ledger->data);
 		prune(&ledger->data);
-		if (!ledger->data.nr_records && !pool_ledger_removed(ledger))
+		if (!ledger->data.nr_records && !pool_ledger_removed(ledger)) {
+			unlinkat(ledger->dir_fd, ledger->domain.text, 0);
 			unlinkat(ledger->dir_fd, ledger->name.text, 0);
+		}
 		/* A child that was forked meanwhile has this fd too. */
 		lock(ledger->fd, F_OFD_SETLK, F_UNLCK, 0, 0);
 	}

@@ -7,6 +7,9 @@
  * given one to keep, so the lock lasts until the last of them has gone. Other
  * holders show only in that an MR still exists, so the file lists the MRs.
  * If they have a mapping, which outlasts the device, a lock on the pool's file shows it.
+ *
+ * An empty file comes and goes with the ledger, and names the pool's PDs as a domain. The
+ * pool's own file would not do: restricted clients may have that open for writing.
  */
 #ifndef POOL_LEDGER_H
 #define POOL_LEDGER_H
@@ -55,11 +58,13 @@ struct pool_ledger_data {
 	/* So many of the first records are version 1.1's, whose tags are of an unknown path. */
 	uint32_t nr_unplaced;
 	uint64_t unplaced_generation;	/* of its last label */
+	uint64_t growing_to;		/* a resize to this had begun, and was not on offer */
 };
 
 struct pool_ledger {
 	struct pool_ledger_data data;
 	struct pool_file_name name;
+	struct pool_file_name domain;
 	int dir_fd;
 	int fd;
 	int marks[POOL_NR_MARKS];
@@ -82,6 +87,8 @@ bool pool_each_ledger(const char *dir, const char *only,
 		      void (*visit)(const struct pool_ledger_file *file, void *arg), void *arg);
 /* Bit N is set if someone has enum pool_mark N of pool @id. */
 unsigned int pool_ledger_marks(int fd, uint64_t id);
+/* Whether the record's device is still there. If so, @device is its name. */
+bool pool_record_device(const struct pool_record *record, char device[POOL_DEVICE_MAX]);
 /* Whether the MR exists, or may on a device that cannot be opened. If so, @device is its name. */
 bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE_MAX]);
 
@@ -92,6 +99,8 @@ void pool_mark_mapped(int file);
 void pool_ledger_init(struct pool_ledger *ledger);
 /* Opens it, and keeps only the records that live. */
 int pool_ledger_open(struct pool_ledger *ledger, int dir_fd, const char *name);
+/* Replaces *@fd. Unless it is to be the @same, it is a domain that nobody is in. */
+int pool_ledger_open_domain(struct pool_ledger *ledger, bool same, int *fd);
 bool pool_ledger_removed(const struct pool_ledger *ledger);
 void pool_ledger_add(struct pool_ledger *ledger, const struct pool_record *record);
 /* Writes @data, having made the marks of its pool. */

@@ -73,6 +73,11 @@ static size_t more_size(uint32_t nr_regs)
 	return offsetof(struct pool_more, regs) + nr_regs * sizeof(struct pool_reg);
 }
 
+static size_t missing_size(uint32_t count)
+{
+	return offsetof(struct pool_missing, devices) + (size_t)count * POOL_DEVICE_MAX;
+}
+
 int pool_offer_send(int sock, const struct pool_offer *offer, const int all[POOL_NR_FDS])
 {
 	struct pool_msg msg = offer->msg;
@@ -80,6 +85,7 @@ int pool_offer_send(int sock, const struct pool_offer *offer, const int all[POOL
 		{ &msg, sizeof(msg) },
 		{ (void *)&offer->more, more_size(offer->more.nr_regs) },
 		{ (void *)offer->via, sizeof(offer->via) },
+		{ (void *)&offer->missing, missing_size(offer->missing.count) },
 	};
 	int fds[POOL_NR_FDS];
 	size_t count = 0;
@@ -94,7 +100,7 @@ int pool_offer_send(int sock, const struct pool_offer *offer, const int all[POOL
 		msg.fds |= 1U << i;
 		fds[count++] = all[i];
 	}
-	return send_parts(sock, iov, 3, fds, count);
+	return send_parts(sock, iov, 4, fds, count);
 }
 
 static int64_t now_ms(void)
@@ -146,15 +152,30 @@ static bool take_fds(struct msghdr *hdr, struct pool_offer *offer)
 	return count == __builtin_popcount(offer->msg.fds);
 }
 
-/* It was sent straight after the last registration. */
-static void find_via(struct pool_offer *offer, size_t received)
+static_assert(offsetof(struct pool_offer, missing) ==
+	      offsetof(struct pool_offer, via) + POOL_MAX_HOPS * sizeof(uint32_t), "as sent");
+
+/* The rest was sent straight after the last registration. Returns whether it is valid. */
+static bool find_rest(struct pool_offer *offer, size_t received)
 {
 	size_t at = sizeof(offer->msg) + more_size(offer->more.nr_regs);
+	size_t size = MIN(received - at, sizeof(offer->via) + sizeof(offer->missing));
+	struct pool_missing *missing = &offer->missing;
 
-	if (received >= at + sizeof(offer->via))
-		memmove(offer->via, (char *)offer + at, sizeof(offer->via));
-	else
+	memmove((char *)offer + offsetof(struct pool_offer, via), (char *)offer + at, size);
+	if (size < sizeof(offer->via))
 		memset(offer->via, 0, sizeof(offer->via));
+	if (!(offer->msg.flags & POOL_MSG_MISSING)) {
+		missing->count = 0;
+		return true;
+	}
+	if (size < sizeof(offer->via) + missing_size(0) ||
+	    missing->count > POOL_MAX_DEVICES - offer->more.nr_regs ||
+	    size < sizeof(offer->via) + missing_size(missing->count))
+		return false;
+	for (unsigned int i = 0; i < missing->count; i++)
+		missing->devices[i][POOL_DEVICE_MAX - 1] = '\0';
+	return true;
 }
 
 static int read_answer(int sock, const char *name, struct pool_offer *offer)
@@ -197,9 +218,8 @@ static int read_answer(int sock, const char *name, struct pool_offer *offer)
 				 name);
 	if ((size_t)len < sizeof(*msg) + more_size(0) ||
 	    offer->more.nr_regs > POOL_MAX_DEVICES ||
-	    (size_t)len < sizeof(*msg) + more_size(offer->more.nr_regs))
+	    (size_t)len < sizeof(*msg) + more_size(offer->more.nr_regs) || !find_rest(offer, len))
 		goto malformed;
-	find_via(offer, len);
 	if (msg->status == POOL_STATUS_OK && msg->length && pool_more_valid(&offer->more, msg) &&
 	    memchr(msg->device, 0, sizeof(msg->device)) &&
 	    (!offer->more.nr_regs || offer->fds[POOL_FD_EXPORT] >= 0 ||

@@ -43,6 +43,8 @@ enum pool_fd {
 #define POOL_MSG_NAMED		0x10
 /* No fd that can write the file is hidden from inotify. */
 #define POOL_MSG_AUDIBLE	0x20
+/* struct pool_missing follows the via. */
+#define POOL_MSG_MISSING	0x40
 
 struct pool_msg {
 	char magic[8];
@@ -83,10 +85,17 @@ struct pool_more {
 	struct pool_reg regs[POOL_MAX_DEVICES];	/* only @nr_regs are sent */
 };
 
+/* The devices that the pool is wanted on, and is not offered on */
+struct pool_missing {
+	uint32_t count;
+	char devices[POOL_MAX_DEVICES][POOL_DEVICE_MAX];	/* only @count are sent */
+};
+
 struct pool_offer {
 	struct pool_msg msg;
 	struct pool_more more;
 	uint32_t via[POOL_MAX_HOPS];	/* the servers that it has passed, and then zeros */
+	struct pool_missing missing;
 	int fds[POOL_NR_FDS];	/* close-on-exec, or -1 */
 };
 

@@ -6,8 +6,9 @@
 #include "error.h"
 #include "fd.h"
 #include "pool.h"
+#include "rdmacm.h"
 
-#define KNOWN_FLAGS	(2 * RDMA_SHARE_JOIN_POINTERS - 1)
+#define KNOWN_FLAGS	(2 * RDMA_SHARE_JOIN_OWN_CONTEXT - 1)
 
 static struct pool *pool_alloc(const char *name, const struct rdma_share_join_attr *attr)
 {
@@ -42,7 +43,7 @@ int rdma_share_leave(struct rdma_share_pool *pub)
 
 	if (pool->pid == getpid()) {
 		err = pool_detach(pool);
-	} else if (pool->own_context && pub->context) {
+	} else if (pool->own_context && pub->context && !pool->loan) {
 		/* ibv_close_device() may destroy objects of the provider's. */
 		close(pub->context->cmd_fd);
 		close(pub->context->async_fd);
@@ -103,17 +104,22 @@ struct rdma_share_pool *rdma_share_join(const char *name,
 	struct pool_offer offer;
 	struct pool *pool;
 	int64_t deadline;
+	bool with_rdmacm;
 
 	attr = attr ?: &defaults;
 	if (pool_check_join_attr(attr) || pool_name_check(name))
 		return NULL;
 
+	with_rdmacm = !attr->context && !attr->pd && !(attr->flags & RDMA_SHARE_JOIN_OWN_CONTEXT) &&
+		      pool_rdmacm_is_used(__builtin_return_address(0));
 	deadline = pool_deadline(attr->timeout_ms);
 	do {
 		pool = pool_alloc(name, attr);
-		if (pool)
-			pool = finish(pool, pool_offer_find(name, deadline, &offer, &pool->dir),
-				      &offer, attr);
+		if (!pool)
+			break;
+		pool->with_rdmacm = with_rdmacm;
+		pool = finish(pool, pool_offer_find(name, deadline, &offer, &pool->dir), &offer,
+			      attr);
 	} while (!pool && (attr->flags & RDMA_SHARE_JOIN_WAIT) && pool_try_again(deadline));
 	return pool ? &pool->pub : NULL;
 }

@@ -32,7 +32,9 @@ enum pool_wake {
  * @served: The current offer of the server that this hold belongs to, or NULL
  * @pid: The process that made it. A child has its handles too, and must not destroy them.
  * @join_flags: RDMA_SHARE_JOIN_*
- * @own_context: The library opened the context
+ * @with_rdmacm: A context that the library finds is to be librdmacm's
+ * @loan: Keeps that one
+ * @own_context: The library found the context
  * @own_pd: The library made the PD handle
  * @shared_pd: That is for the pool's own PD
  * @gone: The caller has been told that its device has gone
@@ -50,6 +52,8 @@ struct pool {
 	const struct pool_offer *served;
 	pid_t pid;
 	uint32_t join_flags;
+	bool with_rdmacm;
+	struct ibv_context **loan;
 	bool own_context;
 	bool own_pd;
 	bool shared_pd;

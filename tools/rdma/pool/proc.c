@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proc.h"
+
+/* The kernel's PROC_PID_INIT_INO */
+#define HOST_PID_NAMESPACE	0xeffffffc
 
 static struct dirent *next_number(DIR *dir)
 {
@@ -56,6 +61,22 @@ int proc_each_fd(pid_t pid, int (*visit)(const struct proc_fd *fd, void *arg), v
 	}
 	closedir(dir);
 	return ret;
+}
+
+/* With hidepid, a user's /proc has no process 1. */
+bool proc_shows_all(void)
+{
+	struct stat st;
+
+	return !stat("/proc/1/ns/pid", &st) && st.st_ino == HOST_PID_NAMESPACE;
+}
+
+bool proc_is_hidden(pid_t pid)
+{
+	char path[32], target;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return readlink(path, &target, 1) < 0 && errno == EACCES;
 }
 
 /* Where the value of @prefix@key starts, or NULL. */

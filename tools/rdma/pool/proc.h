@@ -45,6 +45,11 @@ int proc_each_fd(pid_t pid, int (*visit)(const struct proc_fd *fd, void *arg), v
 int proc_each_hold(const struct proc_fd *fd,
 		   int (*visit)(const struct proc_hold *hold, void *arg), void *arg);
 
+/* Whether the walks show every process of the host */
+bool proc_shows_all(void);
+/* Whether this process may not read that one's fds */
+bool proc_is_hidden(pid_t pid);
+
 /* False unless @fd is an export fd that holds an MR. */
 bool proc_export_hold(const struct proc_fd *fd, struct proc_hold *hold);
 bool proc_own_export_hold(int fd, struct proc_hold *hold);

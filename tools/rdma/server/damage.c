@@ -65,11 +65,11 @@ bool pool_file_has_gone(const struct pool_source *source)
 	return !fstat(source->offer.fds[POOL_FD_FILE], &st) && has_gone(source, &st);
 }
 
-static void watch(struct pool_source *source)
+static void watch(struct pool_source *source, uint64_t length)
 {
 	char path[32];
 
-	if (source->watch_fd >= 0 || !source->audible || source->offer.msg.length < WORTH_A_WATCH)
+	if (source->watch_fd >= 0 || !source->audible || length < WORTH_A_WATCH)
 		return;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", source->offer.fds[POOL_FD_FILE]);
 	source->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -77,28 +77,56 @@ static void watch(struct pool_source *source)
 		pool_close(&source->watch_fd);
 }
 
-static bool is_known_whole(struct pool_source *source, int64_t changed, bool exact)
+static bool has_heard(const struct pool_source *source)
 {
 	/* Like events are merged, so one read takes them all. */
 	struct inotify_event events[8];
 
+	return source->watch_fd >= 0 && read(source->watch_fd, events, sizeof(events)) > 0;
+}
+
+static bool is_known_whole(struct pool_source *source, int64_t changed, bool exact)
+{
 	if (source->watch_fd < 0)
 		return source->whole_at && source->whole_at == changed &&
 		       !(exact && source->hugetlb);
-	if (read(source->watch_fd, events, sizeof(events)) > 0)
+	if (has_heard(source))
 		source->whole_at = 0;
 	return source->whole_at;
 }
 
+/* What whole_at becomes if the MRs turn out to have the pages that the file has now */
+static int64_t stamp(struct pool_source *source, uint64_t length, int64_t changed)
+{
+	watch(source, length);
+	source->hugetlb = pool_hugetlb_size(source->offer.fds[POOL_FD_FILE]);
+	/* A further change within one tick of the clock might leave the time as it is. */
+	return source->watch_fd >= 0 || changed < now(CLOCK_REALTIME_COARSE) ? changed : 0;
+}
+
+int64_t pool_before_registering(struct pool_source *source, uint64_t length)
+{
+	struct stat st;
+
+	source->whole_at = 0;
+	has_heard(source);
+	if (fstat(source->offer.fds[POOL_FD_FILE], &st))
+		return 0;
+	return stamp(source, length, nanoseconds(st.st_ctim));
+}
+
+void pool_all_registered(struct pool_source *source, int64_t stamp)
+{
+	source->whole_at = stamp;
+	source->unchecked = 0;
+}
+
 static bool ask_kernel(struct pool_source *source, int64_t changed)
 {
+	int64_t whole_at = stamp(source, source->offer.msg.length, changed);
 	int64_t start = now(CLOCK_MONOTONIC);
 	int unchecked = 0;
-	bool lasts;
 
-	watch(source);
-	/* A further change within one tick of the clock might leave the time as it is. */
-	lasts = source->watch_fd >= 0 || changed < now(CLOCK_REALTIME_COARSE);
 	for_each_adapter(source) {
 		int err = adapter->keys.mr ? pool_compare_pages(source, adapter) : 0;
 
@@ -111,8 +139,7 @@ static bool ask_kernel(struct pool_source *source, int64_t changed)
 			    "clients must wait, as the view that checks the pool's pages cannot be made: %s",
 			    rdma_share_strerror(unchecked));
 	source->unchecked = unchecked;
-	source->whole_at = lasts && !unchecked ? changed : 0;
-	source->hugetlb = pool_hugetlb_size(source->offer.fds[POOL_FD_FILE]);
+	source->whole_at = unchecked ? 0 : whole_at;
 	source->compare_after = start + 100 * (now(CLOCK_MONOTONIC) - start);
 	return false;
 }

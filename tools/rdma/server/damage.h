@@ -15,4 +15,11 @@ bool pool_file_has_gone(const struct pool_source *source);
  */
 bool pool_finds_damage(struct pool_source *source, bool exact);
 
+/*
+ * New MRs have the file's pages, and need no comparing. Call the first before
+ * registering @length bytes, and give its result to the second if every MR is new.
+ */
+int64_t pool_before_registering(struct pool_source *source, uint64_t length);
+void pool_all_registered(struct pool_source *source, int64_t stamp);
+
 #endif /* SERVER_DAMAGE_H */

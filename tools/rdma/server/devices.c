@@ -53,7 +53,10 @@ static int alloc_pd(struct pool_source *source, struct pool_adapter *adapter)
 	const char *not_opted_in = "it has not opted in; use an mlx5, rxe or siw device";
 	const char *device = adapter->reg.device;
 
-	adapter->pd = rdma_share_alloc_pd(adapter->context);
+	adapter->pd = rdma_share_open_pd(adapter->context, source->domain_fd, 0);
+	/* Without domains, a restarted server has this PD only if it can copy an fd. */
+	if (!adapter->pd && cannot_share(errno))
+		adapter->pd = rdma_share_alloc_pd(adapter->context);
 	if (adapter->pd)
 		return 0;
 	if (!cannot_share(errno))
@@ -93,7 +96,20 @@ static struct pool_adapter *waiting_for(struct pool_source *source, struct ibv_d
 		if (source->nr_adapters == POOL_MAX_DEVICES && !adapter->context &&
 		    !adapter->failures)
 			return adapter;
-	return pool_source_add(source, name);
+	return pool_source_add_spare(source, name);
+}
+
+/* Of all devices, only those whose drivers can share are missed. */
+static int open_adapter(struct pool_source *source, struct pool_adapter *adapter,
+			struct ibv_device *device)
+{
+	int ret = pool_adapter_open(adapter, pool_device_open(device)) ?: alloc_pd(source, adapter);
+
+	if (adapter->spare && (!ret || !cannot_share(errno))) {
+		adapter->spare = false;
+		source->changed = true;
+	}
+	return ret;
 }
 
 static void give_up_for_now(struct pool_source *source, struct pool_adapter *adapter)
@@ -135,8 +151,7 @@ static int open_all(struct pool_source *source, struct ibv_device **list, bool r
 		if (!adapter && i >= POOL_MAX_DEVICES && source->all_devices)
 			pool_notice(source->config, "not serving on %s: %s", list[i]->name,
 				    pool_error());
-		if (!adapter || (!pool_adapter_open(adapter, pool_device_open(list[i])) &&
-				 !alloc_pd(source, adapter)))
+		if (!adapter || !open_adapter(source, adapter, list[i]))
 			continue;
 		if (!source->all_devices && !resume)
 			return -1;
@@ -188,8 +203,7 @@ int pool_devices_resume(struct pool_source *source)
 static int take_on(struct pool_source *source, struct pool_adapter *adapter,
 		   struct ibv_device *device)
 {
-	if (pool_adapter_open(adapter, pool_device_open(device)) || alloc_pd(source, adapter) ||
-	    register_on(source, adapter))
+	if (open_adapter(source, adapter, device) || register_on(source, adapter))
 		return -1;
 	adapter->failures = 0;
 	source->changed = true;

@@ -95,6 +95,14 @@ void pool_holes_restore(struct pool_holes *holes, int fd)
 	errno = err;
 }
 
+void pool_holes_cut(int fd, off_t length, off_t size)
+{
+	struct pool_holes holes = { .size = length };
+
+	if (!add(&holes, roundup(length, getpagesize()), roundup(size, getpagesize())))
+		pool_holes_restore(&holes, fd);
+}
+
 void pool_free_tail(int fd, off_t length)
 {
 	const int mode = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <libgen.h>
 #include <linux/magic.h>
 #include <linux/memfd.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -13,14 +11,16 @@
 #include "../pool/pool.h"
 #include "memory.h"
 
-static void describe(struct pool_offer *offer, const struct pool_config *config,
-		     const struct stat *st, uint64_t length, unsigned int access)
+void pool_describe_memory(struct pool_offer *offer, const struct pool_config *config,
+			  const struct stat *st, unsigned int access)
 {
+	uint64_t page = pool_hugetlb_size(offer->fds[POOL_FD_FILE]) ?: 1;
+
 	if (config->attr.flags & RDMA_SHARE_SERVE_REMOTE_READ)
 		access &= ~POOL_ACCESS_PEERS_WRITE;
 	if (config->attr.flags & RDMA_SHARE_SERVE_RELAXED_ORDERING)
 		access |= IBV_ACCESS_RELAXED_ORDERING;
-	offer->msg.length = length;
+	offer->msg.length = MAX((uint64_t)st->st_size, roundup(config->attr.size, page));
 	offer->msg.file_dev = st->st_dev;
 	offer->msg.file_ino = st->st_ino;
 	offer->msg.access = access;
@@ -31,60 +31,6 @@ uint64_t pool_hugetlb_size(int fd)
 	struct statfs fs;
 
 	return !fstatfs(fd, &fs) && (uint32_t)fs.f_type == HUGETLBFS_MAGIC ? fs.f_bsize : 0;
-}
-
-int pool_open_file(struct pool_offer *offer, const struct pool_config *config)
-{
-	const struct rdma_share_serve_attr *attr = &config->attr;
-	scoped_fd path_fd = open(attr->file, O_PATH | O_CLOEXEC);
-	unsigned int access = POOL_ACCESS_ALL;
-	int *fd = &offer->fds[POOL_FD_FILE];
-	struct statfs fs;
-	struct stat st;
-
-	if (path_fd < 0 || fstat(path_fd, &st) || fstatfs(path_fd, &fs))
-		return pool_blame("file", errno, "cannot open %s: %m; give an existing file",
-				  attr->file);
-	if (!S_ISREG(st.st_mode))
-		return pool_fail(EINVAL, "%s is not a regular file; use one on tmpfs or hugetlbfs",
-				 attr->file);
-	/* Writeback cannot cope with pages that stay pinned for writing. */
-	if (fs.f_type != TMPFS_MAGIC && (uint32_t)fs.f_type != HUGETLBFS_MAGIC)
-		return pool_fail(EOPNOTSUPP,
-				 "%s is not on tmpfs or hugetlbfs, so it cannot stay pinned; copy it to /dev/shm or /dev/hugepages",
-				 attr->file);
-	if (config->hugetlb && fs.f_type == TMPFS_MAGIC)
-		return pool_blame(attr->page_size ? "page_size" : "hugepages", EINVAL,
-				  "%s is not on hugetlbfs; move it there, or do without huge pages",
-				  attr->file);
-	if (attr->page_size && attr->page_size != (uint64_t)fs.f_bsize)
-		return pool_blame("page_size", EINVAL, "%s has pages of %ju KiB", attr->file,
-				  (uintmax_t)fs.f_bsize / 1024);
-	if (!st.st_size)
-		return pool_fail(EINVAL, "%s is empty; give it a size with truncate(1)",
-				 attr->file);
-
-	*fd = pool_reopen(path_fd, O_RDWR);
-	if (*fd < 0 && (attr->flags & RDMA_SHARE_SERVE_READ_ONLY)) {
-		*fd = pool_reopen(path_fd, O_RDONLY);
-		access = POOL_ACCESS_READ;
-	}
-	if (*fd < 0)
-		return pool_blame("read_only", errno,
-				  "cannot open %s: %m; serving needs write access, unless the offer is read-only",
-				  attr->file);
-	describe(offer, config, &st, st.st_size, access);
-	return 0;
-}
-
-bool pool_is_named(int fd, const char *path)
-{
-	struct statfs fs;
-	struct stat st;
-
-	/* A link in /proc names an fd or a mapping, which can come to be another. */
-	return !fstat(fd, &st) && st.st_nlink && !statfs(dirname(strdupa(path)), &fs) &&
-	       fs.f_type != PROC_SUPER_MAGIC;
 }
 
 int pool_make_file(struct pool_offer *offer, const struct pool_config *config, const char *name)
@@ -112,8 +58,7 @@ int pool_make_file(struct pool_offer *offer, const struct pool_config *config, c
 	if (*fd < 0 || fstat(*fd, &st) || fchmod(*fd, 0600) ||
 	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL))
 		return pool_fail(errno, "cannot make the pool's memory: %m");
-	describe(offer, config, &st, roundup(config->attr.size, pool_hugetlb_size(*fd) ?: 1),
-		 POOL_ACCESS_ALL);
+	pool_describe_memory(offer, config, &st, POOL_ACCESS_ALL);
 	return 0;
 }
 

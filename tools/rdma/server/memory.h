@@ -7,14 +7,14 @@
 
 #include "attr.h"
 
-/* memory.c. Each of the first two sets @offer's length to what the pool is to have. */
-int pool_open_file(struct pool_offer *offer, const struct pool_config *config);
+/* memory.c */
+/* @st is of @offer's file. The length is what the pool is to have. */
+void pool_describe_memory(struct pool_offer *offer, const struct pool_config *config,
+			  const struct stat *st, unsigned int access);
 int pool_make_file(struct pool_offer *offer, const struct pool_config *config, const char *name);
 /* The size of its huge pages if @fd is on hugetlbfs, or else 0 */
 uint64_t pool_hugetlb_size(int fd);
 int pool_extend_file(int fd, uint64_t length);
-/* Whether @path, which @fd was opened by, is the file's name */
-bool pool_is_named(int fd, const char *path);
 /* Registering allocated every page, so true is proof of a loss. False proves nothing. */
 bool pool_lacks_pages(const struct stat *st, uint64_t length);
 
@@ -33,7 +33,7 @@ int pool_no_huge_pages(uintmax_t length, uintmax_t page);
  * @from: The first byte
  * @to: The one after the last
  * @collapse: Make transparent huge pages
- * @move: Move the pages that the file had to its nodes
+ * @move: The file had pages, which may be on other nodes
  * @progress: As in struct rdma_share_serve_attr, or NULL
  * @arg: For that
  */
@@ -49,6 +49,8 @@ struct pool_fill {
 };
 
 int pool_fill(const struct pool_fill *fill);
+/* After that, move all to the pool's nodes. EIO: some are pinned elsewhere. */
+int pool_move_pages(const struct pool_fill *fill);
 
 /* holes.c: what a file lacked, so that a failure can give it back. */
 
@@ -64,6 +66,8 @@ int pool_holes_note(struct pool_holes *holes, int fd, off_t from, off_t to);
 /* Does nothing once they are forgotten. Keeps errno. */
 void pool_holes_restore(struct pool_holes *holes, int fd);
 void pool_holes_forget(struct pool_holes *holes);
+/* The same for all that a file has beyond @length, which it then shrinks to */
+void pool_holes_cut(int fd, off_t length, off_t size);
 /* Free all that a file which cannot shrink has beyond @length. */
 void pool_free_tail(int fd, off_t length);
 

@@ -31,10 +31,9 @@ static int fill_to(struct pool_registrar *registrar, uint64_t length, bool resum
 	return resumed ? pool_devices_resume(source) : 0;
 }
 
-static int not_that_size(const struct rdma_share_serve_attr *attr, uintmax_t length)
+static int open_domain(struct pool_registrar *registrar, bool same)
 {
-	return pool_blame("size", EINVAL, "%s has %ju bytes, not %ju; a file is served whole",
-			  attr->file, length, (uintmax_t)attr->size);
+	return pool_ledger_open_domain(&registrar->ledger, same, &registrar->source.domain_fd);
 }
 
 /* @id is 0 unless the file is that of a pool whose holders cannot be seen. */
@@ -48,9 +47,7 @@ static int create(struct pool_registrar *registrar, uint64_t id)
 		return -1;
 	registrar->source.audible = registrar->source.named || !config->attr.file;
 	length = offer->msg.length;
-	if (config->attr.file && !id && config->attr.size && config->attr.size != length)
-		return not_that_size(&config->attr, length);
-	if (pool_check_slice(&config->attr, length))
+	if (pool_check_slice(&config->attr, length) || open_domain(registrar, id))
 		return -1;
 
 	pool_registrar_begin(registrar, id);
@@ -72,6 +69,18 @@ static struct pool_adapter *heir(struct pool_registrar *registrar, const struct 
 		if (!adapter->context && !strcmp(adapter->asked, device->asked))
 			return adapter;
 	return NULL;
+}
+
+/* If the user has named none, or all. Then a restart is how to forget one that has gone. */
+static void add_devices_of(struct pool_registrar *registrar, const struct pool_survivor *old)
+{
+	struct pool_source *source = &registrar->source;
+
+	if (source->nr_adapters && !source->all_devices)
+		return;
+	for (unsigned int i = 0; i < old->label.nr_devices; i++)
+		if (!heir(registrar, old, i))
+			pool_source_add_spare(source, old->label.devices[i].asked);
 }
 
 static bool is_on_other_devices(struct pool_registrar *registrar, const struct pool_survivor *old)
@@ -219,16 +228,11 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 		length = MAX(length, data->length);
 	asked = config->attr.file ? offer->msg.length :
 		roundup(config->attr.size, pool_hugetlb_size(old->file) ?: 1);
-	if (config->attr.file && config->attr.size > asked)
-		return not_that_size(&config->attr, asked);
-	if (!registrar->source.nr_adapters || registrar->source.all_devices)
-		for (unsigned int i = 0; i < old->label.nr_devices; i++)
-			if (!heir(registrar, old, i))
-				pool_source_add(&registrar->source, old->label.devices[i].asked);
+	add_devices_of(registrar, old);
 	why = mismatch(registrar, old, length, asked);
 	if (why)
 		return refuse(old, why);
-	if (pool_check_slice(&config->attr, MAX(length, asked)))
+	if (pool_check_slice(&config->attr, MAX(length, asked)) || open_domain(registrar, true))
 		return -1;
 
 	registrar->source.audible = registrar->source.named ||
@@ -239,7 +243,7 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	offer->more.page_size = offer->more.page_size ?: pool_hugetlb_size(old->file) ?:
 				(uint64_t)getpagesize();
 	pool_move_fd(&offer->fds[POOL_FD_FILE], &old->file);
-	registrar->flags = RDMA_SHARE_POOL_RECLAIMED;
+	registrar->flags |= RDMA_SHARE_POOL_RECLAIMED;
 	/* The label has shown that version 1.1's server had this path. */
 	if (data->version == 1)
 		registrar->ledger.data.nr_unplaced = 0;
@@ -251,7 +255,7 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	if (old->label.version == 1)
 		memcpy(offer->more.nodes, config->nodes, sizeof(config->nodes));
 	else if (memcmp(offer->more.nodes, config->nodes, sizeof(config->nodes)))
-		pool_notice(config, "warning: pinned pages cannot move, so the pool keeps its nodes");
+		pool_notice(config, POOL_KEEPS_NODES);
 
 	/* A server that was killed while it grew the pool had offered none of that. */
 	if (recorded && !config->attr.file)
@@ -301,6 +305,15 @@ static int refuse_unseen(const char *name, unsigned int marks)
 			  name);
 }
 
+static bool is_last_file(const struct pool_registrar *registrar)
+{
+	const struct pool_ledger_data *data = &registrar->ledger.data;
+	const struct pool_msg *file = &registrar->source.offer.msg;
+
+	return registrar->source.config->attr.file && file->file_dev == data->file_dev &&
+	       file->file_ino == data->file_ino;
+}
+
 static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 {
 	const struct pool_config *config = registrar->source.config;
@@ -308,15 +321,14 @@ static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 	const struct pool_msg *file = &registrar->source.offer.msg;
 	unsigned int marks = pool_ledger_marks(registrar->ledger.fd, data->id);
 	bool lives = marks || has_record(data, data->id);
-	bool same_file = config->attr.file && file->file_dev == data->file_dev &&
-			 file->file_ino == data->file_ino;
+	bool same_file = is_last_file(registrar);
 
 	if (config->attr.reclaim == RDMA_SHARE_RECLAIM_NEVER) {
 		if (lives || old->pid) {
 			pool_notice(config,
 				    "warning: an earlier pool '%s' lives on in its holders; making a new one, as asked",
 				    registrar->label.name);
-			registrar->flags = RDMA_SHARE_POOL_REPLACING;
+			registrar->flags |= RDMA_SHARE_POOL_REPLACING;
 		}
 		/* They may be all that keeps its memory. */
 		pool_survivor_close(old);
@@ -332,14 +344,55 @@ static int choose(struct pool_registrar *registrar, struct pool_survivor *old)
 			return pool_blame("reclaim", ESTALE,
 					  "pool '%s' still lives, with other rights or ordering; serve it as before, or stop its holders",
 					  registrar->label.name);
-		registrar->flags = RDMA_SHARE_POOL_RECLAIMED;
+		registrar->flags |= RDMA_SHARE_POOL_RECLAIMED;
 		return create(registrar, data->id);
 	}
+	if (lives && same_file)
+		return pool_blame("reclaim", ESTALE,
+				  "pool '%s' still lives, but " LOST_PAGES "; stop its holders, or choose not to take the pool back",
+				  registrar->label.name);
+	if (lives && config->attr.file)
+		return pool_blame("reclaim", ESTALE,
+				  "pool '%s' still lives, in other memory than %s; serve it as before, stop its holders, or choose not to take the pool back",
+				  registrar->label.name, config->attr.file);
 	if (!old->pid && old->refused)
 		return pool_blame("reclaim", old->error,
 				  "cannot take pool '%s' back from process %d: %m; stop its holders, or use systemd's fd store",
 				  registrar->label.name, old->refused);
 	return lives ? refuse_unseen(registrar->label.name, marks) : create(registrar, 0);
+}
+
+/* A server that was killed while it grew the file had offered none of that. */
+static void undo_growth(struct pool_registrar *registrar, struct stat *st)
+{
+	const struct pool_ledger_data *data = &registrar->ledger.data;
+	struct pool_offer *offer = &registrar->source.offer;
+
+	if (!is_last_file(registrar) || !data->growing_to ||
+	    data->growing_to != (uint64_t)st->st_size)
+		return;
+	pool_holes_cut(offer->fds[POOL_FD_FILE], data->length, st->st_size);
+	if (!fstat(offer->fds[POOL_FD_FILE], st))
+		pool_describe_memory(offer, registrar->source.config, st, offer->msg.access);
+}
+
+static int open_file(struct pool_registrar *registrar)
+{
+	struct pool_source *source = &registrar->source;
+	const struct rdma_share_serve_attr *attr = &source->config->attr;
+	int origin = pool_open_file(&source->offer, source->config);
+	int fd = source->offer.fds[POOL_FD_FILE];
+	struct stat st;
+
+	if (origin < 0)
+		return -1;
+	registrar->origin = origin;
+	source->named = origin == POOL_FILE_NAMELESS || pool_is_named(fd, attr->file);
+	if (attr->size && !fstat(fd, &st) && st.st_size) {
+		registrar->flags = RDMA_SHARE_POOL_FOUND;
+		undo_growth(registrar, &st);
+	}
+	return 0;
 }
 
 int pool_registrar_open(struct pool_registrar *registrar, const struct pool_config *config,
@@ -363,11 +416,9 @@ int pool_registrar_open(struct pool_registrar *registrar, const struct pool_conf
 		label->flags = POOL_LABEL_SMALL_PAGES;
 
 	if (pool_devices_parse(&registrar->source) ||
-	    (config->attr.file && pool_open_file(&registrar->source.offer, config)) ||
-	    pool_ledger_open(&registrar->ledger, claim->dir_fd, claim->name))
+	    pool_ledger_open(&registrar->ledger, claim->dir_fd, claim->name) ||
+	    (config->attr.file && open_file(registrar)))
 		return -1;
-	registrar->source.named = config->attr.file &&
-		pool_is_named(registrar->source.offer.fds[POOL_FD_FILE], config->attr.file);
 	if (!data->nr_records || !data->seeds[POOL_SEED_DIR])
 		memcpy(data->seeds, claim->seeds, sizeof(data->seeds));
 	data->restricted = pool_is_restricted(&config->attr);

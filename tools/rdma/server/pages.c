@@ -158,6 +158,10 @@ int pool_fill(const struct pool_fill *fill)
 	more->huge_length = hugetlb ? fill->to : more->huge_length + job.huge;
 	more->page_size = hugetlb ?: more->huge_length && fill->to - more->huge_length <
 			  POOL_THP_SIZE ? POOL_THP_SIZE : (uint64_t)getpagesize();
-	/* The pages that a file already had can be moved now that they are mapped. */
-	return fill->move ? place(fill, MPOL_MF_MOVE | MPOL_MF_STRICT) : 0;
+	return 0;
+}
+
+int pool_move_pages(const struct pool_fill *fill)
+{
+	return place(fill, MPOL_MF_MOVE | MPOL_MF_STRICT);
 }

@@ -16,6 +16,7 @@ static int restrict_offer(struct rdma_share_server *server)
 	pool_close(&offer->fds[POOL_FD_FILE]);
 	*msg = full->msg;
 	offer->more = full->more;
+	offer->missing = full->missing;
 	msg->flags |= POOL_MSG_GRANTED;
 	msg->lkey = 0;
 	msg->rkey = 0;

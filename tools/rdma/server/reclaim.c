@@ -161,12 +161,10 @@ void pool_find_survivor(const struct pool_label *want, struct pool_survivor *fou
 
 static void note_if_hidden(uint32_t pid, void *hidden)
 {
-	char command[PROC_COMMAND_MAX], path[32];
+	char command[PROC_COMMAND_MAX];
 	uid_t uid;
 
-	snprintf(path, sizeof(path), "/proc/%u/exe", pid);
-	if (readlink(path, command, 1) < 0 && errno == EACCES && proc_status(pid, command, &uid) &&
-	    uid == getuid())
+	if (proc_is_hidden(pid) && proc_status(pid, command, &uid) && uid == getuid())
 		*(pid_t *)hidden = pid;
 }
 

@@ -5,6 +5,7 @@
 
 #include "../pool/error.h"
 #include "../pool/fd.h"
+#include "../pool/pins.h"
 #include "damage.h"
 #include "registrar.h"
 
@@ -19,6 +20,7 @@ static int write_ledger(struct pool_registrar *registrar)
 	data->file_dev = offer->msg.file_dev;
 	data->file_ino = offer->msg.file_ino;
 	data->access = offer->msg.access;
+	data->growing_to = 0;
 	for (unsigned int i = 0; i < data->nr_records; i++)
 		data->records[i].current = false;
 	for_each_adapter(&registrar->source) {
@@ -93,7 +95,13 @@ int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_c
 	ledger.data = registrar->ledger.data;
 	pool_ledger_close(&registrar->ledger);
 	registrar->ledger = ledger;
-	return 0;
+	return pool_ledger_open_domain(&registrar->ledger, true, &registrar->source.domain_fd);
+}
+
+void pool_registrar_commit(struct pool_registrar *registrar)
+{
+	pool_holes_forget(&registrar->holes);
+	registrar->origin = POOL_FILE_FOUND;
 }
 
 static bool is_damaged(const struct pool_registrar *registrar)
@@ -128,18 +136,18 @@ void pool_registrar_begin(struct pool_registrar *registrar, uint64_t id)
 	pool_registrar_set_limit(registrar, offer->msg.length);
 }
 
-/* Each adapter with a PD gets a new MR if @renew, or if it has none. */
-static int register_all(struct pool_registrar *registrar, const struct pool_msg *msg, bool renew)
+/* Each adapter with a PD gets a new MR. */
+static int register_all(struct pool_registrar *registrar, const struct pool_msg *msg)
 {
 	struct pool_source *source = &registrar->source;
+	int64_t stamp = pool_before_registering(source, msg->length);
 	struct pool_keys keys[POOL_MAX_DEVICES];
 
 	for (unsigned int i = 0; i < source->nr_adapters; i++) {
 		struct pool_adapter *adapter = &source->adapters[i];
 
 		keys[i] = (struct pool_keys){ .fd = -1 };
-		if (!adapter->pd || (adapter->keys.mr && !renew) ||
-		    !pool_keys_make(&keys[i], adapter, registrar->source.map.addr, msg))
+		if (!adapter->pd || !pool_keys_make(&keys[i], adapter, source->map.addr, msg))
 			continue;
 		while (i--)
 			pool_keys_drop(&keys[i]);
@@ -152,16 +160,29 @@ static int register_all(struct pool_registrar *registrar, const struct pool_msg 
 		source->adapters[i].keys = keys[i];
 		registrar->source.registrations++;
 	}
+	pool_all_registered(source, stamp);
 	return 0;
 }
 
 static int check_memlock(struct pool_registrar *registrar, uint64_t length)
 {
-	uint64_t bytes = 0;
+	uint64_t bytes = 0, minimum;
 
 	for_each_adapter(&registrar->source)
 		bytes += adapter->pd ? length : 0;
+	if (pool_pins_minimum(&minimum) && minimum && length >= minimum)
+		bytes = MIN(bytes, length);
 	return pool_check_memlock(bytes);
+}
+
+static int move_pages(struct pool_registrar *registrar, const struct pool_fill *fill)
+{
+	if (!pool_move_pages(fill))
+		return 0;
+	if (errno != EIO || !(registrar->flags & RDMA_SHARE_POOL_RECLAIMED))
+		return -1;
+	pool_notice(registrar->source.config, POOL_KEEPS_NODES);
+	return 0;
 }
 
 static int allocate(struct pool_registrar *registrar, struct pool_fill *fill)
@@ -169,9 +190,10 @@ static int allocate(struct pool_registrar *registrar, struct pool_fill *fill)
 	struct pool_offer *offer = fill->offer;
 	int fd = offer->fds[POOL_FD_FILE];
 	uint64_t hugetlb = pool_hugetlb_size(fd), huge = offer->more.huge_length;
-	/* Nobody else has a new memfd, and closing it frees it. */
-	bool is_new = !fill->from && !(registrar->label.flags & POOL_LABEL_FILE) &&
-		      !is_damaged(registrar);
+	/* Nobody else has a new memfd or a nameless file, and closing it frees it. */
+	bool is_new = registrar->origin == POOL_FILE_NAMELESS ||
+		      (!fill->from && !(registrar->label.flags & POOL_LABEL_FILE) &&
+		       !is_damaged(registrar));
 
 	if (pool_check_room(offer, fill->to) || check_memlock(registrar, fill->to) ||
 	    (!is_new && pool_holes_note(&registrar->holes, fd, fill->from, fill->to)) ||
@@ -184,7 +206,33 @@ static int allocate(struct pool_registrar *registrar, struct pool_fill *fill)
 		return hugetlb && errno == ENOMEM ? pool_no_huge_pages(fill->to, hugetlb) : -1;
 	offer->more.huge_length = huge;
 	fill->addr = registrar->source.map.addr;
-	return pool_fill(fill);
+	return pool_fill(fill) ?: fill->move && !is_new ? move_pages(registrar, fill) : 0;
+}
+
+static int name_file(struct pool_registrar *registrar)
+{
+	struct pool_source *source = &registrar->source;
+
+	if (registrar->origin != POOL_FILE_NAMELESS)
+		return 0;
+	if (!pool_name_file(&source->offer.fds[POOL_FD_FILE], source->config->attr.file)) {
+		registrar->origin = POOL_FILE_MADE;
+		return 0;
+	}
+	for_each_adapter(source)
+		pool_keys_drop(&adapter->keys);
+	return -1;
+}
+
+/* A file that the user sized has the pages that the user chose. */
+static bool wants_collapse(const struct pool_registrar *registrar)
+{
+	const struct pool_config *config = registrar->source.config;
+
+	if (!config->attr.file)
+		return !(registrar->label.flags & (POOL_LABEL_HUGEPAGES | POOL_LABEL_SMALL_PAGES));
+	return config->attr.size && !config->small_pages &&
+	       !pool_hugetlb_size(registrar->source.offer.fds[POOL_FD_FILE]);
 }
 
 /* The offer stays as it is until all is done, as @progress may be answering clients. */
@@ -195,8 +243,8 @@ static int refill(struct pool_registrar *registrar, struct pool_fill fill)
 
 	next.msg.length = fill.to;
 	fill.offer = &next;
-	if ((fill.from < fill.to && allocate(registrar, &fill)) ||
-	    register_all(registrar, &next.msg, fill.from < fill.to)) {
+	if (allocate(registrar, &fill) || register_all(registrar, &next.msg) ||
+	    name_file(registrar)) {
 		pool_holes_restore(&registrar->holes, offer->fds[POOL_FD_FILE]);
 		/* A later try must map the file again, which reserves huge pages. */
 		registrar->source.map.length = mapped;
@@ -214,17 +262,24 @@ int pool_registrar_grow(struct pool_registrar *registrar, uint64_t length,
 			pool_progress *progress, void *arg)
 {
 	uint64_t from = registrar->source.offer.msg.length;
-	uint32_t kind = registrar->label.flags;
 
 	return refill(registrar, (struct pool_fill){
 		.from = from,
 		.to = length,
-		.collapse = !(kind & (POOL_LABEL_FILE | POOL_LABEL_HUGEPAGES |
-				      POOL_LABEL_SMALL_PAGES)),
-		.move = !from && (kind & POOL_LABEL_FILE),
+		.collapse = wants_collapse(registrar),
+		.move = !from && (registrar->label.flags & POOL_LABEL_FILE),
 		.progress = progress,
 		.arg = arg,
 	});
+}
+
+/* If this server is killed, the next must not take the file's size for the pool's. */
+static int note_growth(struct pool_registrar *registrar, uint64_t size)
+{
+	if (!registrar->source.config->attr.file)
+		return 0;
+	registrar->ledger.data.growing_to = size;
+	return pool_ledger_write(&registrar->ledger);
 }
 
 int pool_registrar_resize(struct pool_registrar *registrar, uint64_t size,
@@ -243,9 +298,10 @@ int pool_registrar_resize(struct pool_registrar *registrar, uint64_t size,
 		return pool_blame("max_size", EFBIG,
 				  "pool '%s' can have at most %ju bytes; restart its server with a larger maximum",
 				  registrar->label.name, (uintmax_t)offer->more.max_length);
-	if (size > offer->msg.length && pool_registrar_grow(registrar, size, progress, arg))
+	if (size > offer->msg.length &&
+	    (note_growth(registrar, size) || pool_registrar_grow(registrar, size, progress, arg)))
 		return -1;
-	pool_holes_forget(&registrar->holes);
+	pool_registrar_commit(registrar);
 	return 0;
 }
 
@@ -255,12 +311,14 @@ static int take_new_file(struct pool_registrar *registrar)
 	struct pool_source *source = &registrar->source;
 	const struct pool_config *config = source->config;
 	struct pool_offer next = { .fds[POOL_FD_FILE] = -1 };
+	int origin;
 
 	if (!(config->attr.flags & RDMA_SHARE_SERVE_NO_HOLD))
 		return pool_fail(EBUSY,
 				 "the program that serves pool '%s' uses the file that has gone; restart it",
 				 registrar->label.name);
-	if (pool_open_file(&next, config) || pool_check_slice(&config->attr, next.msg.length)) {
+	origin = pool_open_file(&next, config);
+	if (origin < 0 || pool_check_slice(&config->attr, next.msg.length)) {
 		pool_close(&next.fds[POOL_FD_FILE]);
 		return -1;
 	}
@@ -269,6 +327,7 @@ static int take_new_file(struct pool_registrar *registrar)
 	source->offer.msg = next.msg;
 	source->offer.msg.flags = POOL_MSG_DAMAGED;
 	source->changed = true;
+	registrar->origin = origin;
 	registrar->flags = 0;
 	pool_ledger_drop_marks(&registrar->ledger);
 	pool_registrar_begin(registrar, 0);
@@ -281,10 +340,11 @@ static int mend(struct pool_registrar *registrar)
 
 	if (all.move && take_new_file(registrar))
 		return -1;
+	all.collapse = all.move && wants_collapse(registrar);
 	all.to = registrar->source.offer.msg.length;
 	if (refill(registrar, all))
 		return -1;
-	pool_holes_forget(&registrar->holes);
+	pool_registrar_commit(registrar);
 	return 0;
 }
 
@@ -294,7 +354,7 @@ int pool_registrar_rekey(struct pool_registrar *registrar)
 
 	if (is_damaged(registrar) ? mend(registrar) :
 	    pool_offer_usable(offer, registrar->label.name) ?:
-	    register_all(registrar, &offer->msg, true))
+	    register_all(registrar, &offer->msg))
 		return -1;
 	offer->more.epoch = registrar->label.generation + 1;
 	registrar->source.changed = true;
@@ -307,6 +367,8 @@ void pool_registrar_close(struct pool_registrar *registrar)
 		pool_adapter_close(adapter);
 	pool_unmap(&registrar->source.map);
 	pool_holes_restore(&registrar->holes, registrar->source.offer.fds[POOL_FD_FILE]);
+	if (registrar->origin == POOL_FILE_MADE && !pool_file_has_gone(&registrar->source))
+		unlink(registrar->source.config->attr.file);
 	/* A successor must not find the marks once the file has gone. */
 	pool_ledger_close(&registrar->ledger);
 	pool_source_close(&registrar->source);

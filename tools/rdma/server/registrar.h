@@ -10,6 +10,7 @@
 #include "../pool/label.h"
 #include "../pool/ledger.h"
 #include "claim.h"
+#include "file.h"
 #include "memory.h"
 #include "source.h"
 
@@ -19,15 +20,19 @@
  * @label: The last that was made, or what is known of the next
  * @ledger: Open for as long as the registrar is
  * @holes: To be restored, unless what was allocated comes to be offered
- * @flags: RDMA_SHARE_POOL_RECLAIMED or _REPLACING
+ * @origin: Of the user's file. What was made is removed, unless it comes to be offered.
+ * @flags: RDMA_SHARE_POOL_RECLAIMED, _REPLACING or _FOUND
  */
 struct pool_registrar {
 	struct pool_source source;
 	struct pool_label label;
 	struct pool_ledger ledger;
 	struct pool_holes holes;
+	enum pool_file_origin origin;
 	uint32_t flags;
 };
+
+#define POOL_KEEPS_NODES	"warning: pinned pages cannot move, so the pool keeps its nodes"
 
 typedef int pool_progress(void *arg, uint64_t done, uint64_t total);
 
@@ -35,6 +40,8 @@ typedef int pool_progress(void *arg, uint64_t done, uint64_t total);
 int pool_registrar_record(struct pool_registrar *registrar);
 /* After the pool's directory has been cleaned away, and claimed again */
 int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_claim *claim);
+/* What was allocated or made is on offer, and stays whatever fails later. */
+void pool_registrar_commit(struct pool_registrar *registrar);
 /* Describe a pool in the offer's file and of its length. An @id of 0 makes it a new one. */
 void pool_registrar_begin(struct pool_registrar *registrar, uint64_t id);
 /* Work out what a pool of @length may grow to. */

@@ -57,6 +57,7 @@ static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
 	own->more = offer->more;
 	memcpy(own->via, offer->via, sizeof(own->via));
 	source->named = offer->msg.flags & POOL_MSG_NAMED;
+	source->uninformed = !(offer->msg.flags & POOL_MSG_MISSING);
 	source->audible = offer->msg.flags & POOL_MSG_AUDIBLE;
 	pool_move_fd(&own->fds[POOL_FD_FILE], &offer->fds[POOL_FD_FILE]);
 	pool_move_fd(&own->fds[POOL_FD_LABEL], &offer->fds[POOL_FD_LABEL]);
@@ -72,6 +73,8 @@ static unsigned int adopt(struct pool_relay *relay, struct pool_offer *offer)
 			missing++;
 		}
 	}
+	for (unsigned int i = 0; i < offer->missing.count; i++)
+		pool_source_add(source, offer->missing.devices[i]);
 	source->changed = true;
 	return missing;
 }

@@ -32,6 +32,16 @@ static int identify(struct pool_keys *keys)
 	return -1;
 }
 
+static bool can_register(const struct pool_adapter *adapter, void *addr, unsigned int access)
+{
+	int err = errno;
+	struct ibv_mr *mr = ibv_reg_mr_iova2(adapter->pd, addr, 1, 0, access);
+	bool can = mr && !ibv_dereg_mr(mr);
+
+	errno = err;
+	return can;
+}
+
 int pool_keys_make(struct pool_keys *keys, const struct pool_adapter *adapter, void *addr,
 		   const struct pool_msg *msg)
 {
@@ -40,8 +50,14 @@ int pool_keys_make(struct pool_keys *keys, const struct pool_adapter *adapter, v
 	keys->fd = keys->mr ? rdma_share_export_mr(keys->mr) : -1;
 	if (keys->fd >= 0)
 		return identify(keys);
+	if (!keys->mr && !can_register(adapter, addr, msg->access) &&
+	    can_register(adapter, addr, msg->access | IBV_ACCESS_RELAXED_ORDERING))
+		return pool_blame("relaxed_ordering", errno,
+				  "%s registers memory only with relaxed ordering",
+				  adapter->reg.device);
 	pool_keys_drop(keys);
-	return pool_pin_failed(errno, msg->length);
+	pool_pin_failed(errno, msg->length);
+	return pool_fail(errno, "on %s, %s", adapter->reg.device, pool_error());
 }
 
 int pool_adapter_open(struct pool_adapter *adapter, struct ibv_context *context)
@@ -92,6 +108,7 @@ void pool_adapter_close(struct pool_adapter *adapter)
 void pool_source_init(struct pool_source *source, const struct pool_config *config)
 {
 	source->config = config;
+	source->domain_fd = -1;
 	source->watch_fd = -1;
 	memset(source->offer.fds, -1, sizeof(source->offer.fds));
 }
@@ -109,6 +126,15 @@ struct pool_adapter *pool_source_add(struct pool_source *source, const char *nam
 	*adapter = (struct pool_adapter){ .listed = true, .name_fd = -1, .keys.fd = -1 };
 	snprintf(adapter->asked, POOL_DEVICE_MAX, "%s", name);
 	strcpy(adapter->reg.device, adapter->asked);
+	return adapter;
+}
+
+struct pool_adapter *pool_source_add_spare(struct pool_source *source, const char *name)
+{
+	struct pool_adapter *adapter = pool_source_add(source, name);
+
+	if (adapter)
+		adapter->spare = true;
 	return adapter;
 }
 
@@ -157,12 +183,17 @@ static void forget_exports(struct pool_offer *offer)
 void pool_source_describe(struct pool_source *source)
 {
 	struct pool_offer *offer = &source->offer;
+	struct pool_missing *missing = &offer->missing;
 	struct pool_more *more = &offer->more;
 
 	forget_exports(offer);
+	missing->count = 0;
 	for_each_adapter(source) {
 		struct ibv_mr *mr = adapter->keys.mr;
 
+		adapter->spare &= !adapter->context;
+		if (!adapter->context && !adapter->spare)
+			strcpy(missing->devices[missing->count++], adapter->reg.device);
 		if (!adapter->context || (offer->msg.flags & POOL_MSG_DAMAGED))
 			continue;
 		adapter->reg.lkey = mr ? mr->lkey : 0;
@@ -177,6 +208,8 @@ void pool_source_describe(struct pool_source *source)
 	offer->msg.rkey = more->nr_regs ? more->regs[0].rkey : 0;
 	if (!more->nr_regs && !offer->msg.flags)
 		offer->msg.flags = POOL_MSG_NO_DEVICE;
+	if (!source->uninformed)
+		offer->msg.flags |= POOL_MSG_MISSING;
 	if (source->named)
 		offer->msg.flags |= POOL_MSG_NAMED;
 	if (source->audible)
@@ -201,6 +234,7 @@ void pool_source_close(struct pool_source *source)
 		adapter->listed = false;
 	}
 	source->nr_adapters = 0;
+	pool_close(&source->domain_fd);
 	pool_source_forget_file(source);
 	forget_exports(&source->offer);
 	pool_offer_close(&source->offer);

@@ -17,6 +17,7 @@ struct pool_keys {
 /**
  * struct pool_adapter - A device that the pool is wanted on
  * @listed: False in the one after the last
+ * @spare: Nobody named it, and it has yet to be of use: the pool is whole without it
  * @asked: The name that the user gave it
  * @reg: What clients are told
  * @context: NULL while the device is not there
@@ -28,6 +29,7 @@ struct pool_keys {
  */
 struct pool_adapter {
 	bool listed;
+	bool spare;
 	char asked[POOL_DEVICE_MAX];
 	struct pool_reg reg;
 	struct ibv_context *context;
@@ -46,7 +48,9 @@ struct pool_adapter {
  * @mrs: The MR of each of its registrations
  * @adapters: In the user's order
  * @nr_adapters: How many
+ * @domain_fd: The file that names a registrar's PDs, or -1
  * @all_devices: Use every device that comes
+ * @uninformed: Its offer comes from a server that does not say which devices it lacks
  * @registrations: How many it has made
  * @named: Its file was served by a path, which must go on leading to it
  * @audible: Whoever takes pages out of that file causes an inotify event
@@ -64,7 +68,9 @@ struct pool_source {
 	struct ibv_mr *mrs[POOL_MAX_DEVICES];
 	struct pool_adapter adapters[POOL_MAX_DEVICES + 1];
 	unsigned int nr_adapters;
+	int domain_fd;
 	bool all_devices;
+	bool uninformed;
 	unsigned int registrations;
 	bool named;
 	bool audible;
@@ -101,6 +107,7 @@ void pool_adapter_close(struct pool_adapter *adapter);
 void pool_source_init(struct pool_source *source, const struct pool_config *config);
 /* A new adapter, whose device is not there yet; or NULL. */
 struct pool_adapter *pool_source_add(struct pool_source *source, const char *name);
+struct pool_adapter *pool_source_add_spare(struct pool_source *source, const char *name);
 /* Stop offering the pool of that name, as it has lost pages, and let go of its MRs. */
 void pool_source_damaged(struct pool_source *source, const char *pool);
 /* Follow renames, and let go of devices that are being removed. */

@@ -89,7 +89,7 @@ static int start(struct rdma_share_server *server, const struct rdma_share_serve
 	    take_hold(server) || pool_open_doors(server))
 		return -1;
 	if (server->registrar)
-		pool_holes_forget(&server->registrar->holes);
+		pool_registrar_commit(server->registrar);
 	warn_of_open_file(server);
 	return 0;
 }

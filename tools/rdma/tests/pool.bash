@@ -19,6 +19,7 @@ trap 'stop_all; rm -rf "$tmp"' EXIT
 {
 	as_alice=(setpriv --reuid 4101 --regid 4101 --clear-groups)
 	as_bob=(setpriv --reuid 4102 --regid 4102 --clear-groups)
+	in_pod=(unshare --pid --fork --mount-proc)
 	as_bob_in_group=(setpriv --reuid 4102 --regid 4102 --groups 4200)
 }
 
@@ -38,6 +39,12 @@ start()
 serve()
 {
 	start rdma-share serve "$@"
+}
+
+# start_pod COMMAND...: start it as the first process of a PID namespace.
+start_pod()
+{
+	start "${in_pod[@]}" "$@" && pid=$(pgrep -P "$pid") && started+=("$pid")
 }
 
 # hold NAME [PREFIX...]: start a pool_holder, and set $rkey, $visits and $child.

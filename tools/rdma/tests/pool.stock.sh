@@ -26,8 +26,26 @@ the_fallback_is_only_on_request()
 			setpriv --bounding-set -ipc_lock example_worker a
 }
 
+status_says_why_and_counts_nothing()
+{
+	serve a -d rxe0 -s 1M --fallback && rdma-share status --wait 60 >"$tmp/out" &&
+		matches "rxe0 +none.*rxe0: no shared pins: this kernel cannot.*rxe0: no shared regions: .*stock RDMA modules.* -\s+-\s+-.*a +not-shared +rxe0 +none +1MiB +-$" \
+			"$(<"$tmp/out")" &&
+		! rdma-share status --prometheus | grep '^rdma_share_[a-z]*_bytes '
+}
+
+a_file_outlives_its_pod_with_the_fallback()
+{
+	local again=(rdma-share serve a -d rxe0 -f "$tmp/file" -s 1M --fallback)
+
+	start_pod "${again[@]}" && printf kept 1<>"$tmp/file" && stop KILL "$pid" &&
+		start_pod "${again[@]}" && matches "privately.*kept$" "$(example_worker a)"
+}
+
 check "an unpatched kernel" refused "this kernel cannot share.*stock RDMA modules.*CONFIG_INFINIBAND_USER_SHARE" \
 	rdma-share serve a -d rxe0 -s 1M
 scenario the_same_examples_fall_back_and_say_so
 scenario the_fallback_is_only_on_request
+scenario status_says_why_and_counts_nothing
+scenario a_file_outlives_its_pod_with_the_fallback
 finish

@@ -90,6 +90,37 @@ all_takes_a_new_device_and_a_restart_keeps_every_key()
 		same "$keys" "$(json .registrations rdma-share holders a)"
 }
 
+faulty=(env LD_PRELOAD="$build/tests/faulty.so" FAULTY=siw0)
+
+a_change_that_fails_on_one_device_is_made_on_none()
+{
+	local both=("${faulty[@]}" WHILE="$tmp/fault" rdma-share serve a -d "rxe0,siw0" -s 2M --max-size 1G) keys
+
+	touch "$tmp/fault" && refused "on siw0, cannot register" "${both[@]}" && rm "$tmp/fault" &&
+		start "${both[@]}" && store kept a && keys=$(json .registrations rdma-share holders a) &&
+		count_pins && touch "$tmp/fault" &&
+		fails_with "on siw0, cannot register" rdma-share resize a 4M &&
+		fails_with "on siw0, cannot register" rdma-share rekey a &&
+		same "$keys" "$(json .registrations rdma-share holders a)" && pinned "$pins" &&
+		sees kept a rxe0 && sees kept a siw0 && rm "$tmp/fault" && rdma-share resize a 4M
+}
+
+a_device_that_returns_broken_is_tried_again()
+{
+	start "${faulty[@]}" WHILE="$tmp/fault" rdma-share serve a -d rxe0,siw0 -s 64k 2>"$tmp/log" &&
+		store kept a && touch "$tmp/fault" && rdma link delete siw0 && add siw0 &&
+		logged "not serving on siw0 for now" && state_is degraded && sees kept a rxe0 &&
+		rm "$tmp/fault" && logged "siw0 is here" && state_is serving && sees kept a siw0
+}
+
+a_device_that_needs_relaxed_ordering_says_so()
+{
+	local both=("${faulty[@]}" rdma-share serve a -d "rxe0,siw0" -s 64k)
+
+	refused "siw0 registers memory only with relaxed ordering.*--relaxed-ordering" "${both[@]}" &&
+		start "${both[@]}" --relaxed-ordering
+}
+
 a_client_of_two_devices_is_one_client()
 {
 	serve a -d all -s 64k --read-only --mode 666 && hold a "${as_bob[@]}" &&
@@ -126,7 +157,9 @@ for case in a_device_returns a_device_that_waits_for_its_contexts_returns \
 	a_late_device_is_waited_for a_pool_is_taken_back_before_its_device_is a_rename_is_followed \
 	each_device_is_registered_and_pinned one_devices_loss_leaves_the_other \
 	all_takes_a_new_device_and_a_restart_keeps_every_key a_client_of_two_devices_is_one_client \
-	run_uses_every_device run_follows_a_reset_and_growth run_and_from_wait_for_a_server; do
+	a_change_that_fails_on_one_device_is_made_on_none a_device_that_returns_broken_is_tried_again \
+	a_device_that_needs_relaxed_ordering_says_so run_uses_every_device \
+	run_follows_a_reset_and_growth run_and_from_wait_for_a_server; do
 	scenario $case
 done
 finish

@@ -8,6 +8,8 @@
  *   WHEN_REVOKED=FILE	make that file when told so
  *   BUFFERS=N		register that many private buffers in the pool's PD
  *   SETUID=UID		become that user, which hides a process from the user's others
+ *   CHILDREN=N		fork that many times
+ *   FALLBACK=1		register privately if need be
  *   NAME=TEXT		take that name
  */
 #include <err.h>
@@ -36,16 +38,19 @@ static struct ibv_mr *share_unnamed(void)
 int main(int argc, char **argv)
 {
 	const char *flag = getenv("WHEN_REVOKED");
+	struct rdma_share_join_attr attr = {
+		.flags = getenv("FALLBACK") ? RDMA_SHARE_JOIN_FALLBACK : 0
+	};
 	struct rdma_share_pool *pool = NULL;
 	struct ibv_mr *mr;
 	int visits = 0;
-	pid_t child;
+	pid_t child = -1;
 
 	CHECK(argc == 2);
 	if (!strcmp(argv[1], "-u")) {
 		mr = share_unnamed();
 	} else {
-		pool = rdma_share_join(argv[1], NULL);
+		pool = rdma_share_join(argv[1], &attr);
 		if (!pool)
 			errx(1, "%s", rdma_share_last_error());
 		mr = pool->mr;
@@ -59,7 +64,9 @@ int main(int argc, char **argv)
 		CHECK(!setgid(atoi(getenv("SETUID"))) && !setuid(atoi(getenv("SETUID"))));
 	/* A name that would break JSON if it were copied as it is. */
 	prctl(PR_SET_NAME, getenv("NAME") ?: "a \"holder\"\xff");
-	child = fork();
+	for (int i = atoi(getenv("CHILDREN") ?: "1"); i && child; i--)
+		child = fork();
+	CHECK(child >= 0);
 	if (child)
 		dprintf(STDOUT_FILENO, "%u %d %d\n", mr->rkey, visits, child);
 	else

@@ -6,24 +6,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <rdma-share/admin.h>
+#include <rdma-share/verbs.h>
 
+#include "../pool/pool.h"
 #include "lib/usage.h"
 #include "pool/fixture.h"
 
 #define GROWING		.comp_mask = RDMA_SHARE_SERVE_ATTR_MAX_SIZE, .max_size = 64 * MB
 #define PAGES(bytes)	((long)((bytes) / (4 * KB)))
-
-/* What comes of the next event that is not spurious */
-static int next_move(struct rdma_share_pool *pool, struct ibv_mr **old)
-{
-	int ret = RDMA_SHARE_UNCHANGED;
-
-	for (int i = 0; i < 60 && ret == RDMA_SHARE_UNCHANGED; i++) {
-		CHECK(!wait_readable(rdma_share_event_fd(pool)));
-		ret = rdma_share_move(pool, NULL, old);
-	}
-	return ret;
-}
 
 static bool is_quiet(struct rdma_share_pool *pool)
 {
@@ -146,6 +136,71 @@ static void a_restart_is_waited_for_and_followed(void)
 	CHECK(pool->length == MB && pool->flags == RDMA_SHARE_POOL_PARTIAL && is_quiet(pool));
 }
 
+static int run_pod(int sock, void *file)
+{
+	CHECK(dup2(sock, STDOUT_FILENO) >= 0);
+	return exec_pod(ARGV("rdma-share", "serve", "pod", "-d", FIRST_DEVICE, "-s", "64k", "-f",
+			     file));
+}
+
+static void queue_pairs_outlive_the_servers_pod(void)
+{
+	char *file = strdup(pool_path("pod-data"));
+	struct rdma_share_pool *pool;
+	struct client client;
+	struct proc server;
+	uint32_t key;
+
+	CHECK(!proc_start(&server, run_pod, file) && !wait_readable(server.sock));
+	pool = join("pod");
+	key = pool->mr->rkey;
+	strcpy(pool->addr, GREETING);
+	connect_client(&client, pool);
+	kill_pod(&server);
+	CHECK(!reads(&client, pool, 0, key) && !proc_start(&server, run_pod, file));
+
+	/* In another PD, the move would have had to make a view. */
+	CHECK(next_move(pool, NULL) == RDMA_SHARE_MOVED && !pool->flags && !pool->iova);
+	CHECK(pool->mr->rkey != key && pool->mr->rkey == join("pod")->mr->rkey);
+	CHECK(!reads(&client, pool, 0, pool->mr->rkey) && !strcmp(pool->addr, GREETING));
+	kill_pod(&server);
+}
+
+/* This client has the file open for writing, but its peers are only to read. */
+static void the_pools_file_does_not_lead_to_its_pd(void)
+{
+	struct rdma_share_pool *pool, *tenant, inside;
+	int file;
+
+	start_server("full", ATTR(.file = strdup(pool_path("full-data")), .size = POOL_SIZE), 0);
+	start_server("tenant", ATTR(.comp_mask = RDMA_SHARE_SERVE_ATTR_FROM, .from = "full",
+				    .flags = RDMA_SHARE_SERVE_REMOTE_READ), 0);
+	pool = join("full");
+	tenant = join("tenant");
+	inside = *pool;
+	inside.pd = rdma_share_open_pd(pool->context, to_pool(tenant)->offer.fds[POOL_FD_FILE], 0);
+	CHECK(inside.pd && remote(&inside, IBV_WR_RDMA_WRITE, 0, "no") == IBV_WC_REM_ACCESS_ERR);
+
+	file = open(pool_path(".full.0.pd"), O_RDWR);
+	inside.pd = rdma_share_open_pd(pool->context, file, 0);
+	CHECK(inside.pd && !remote(&inside, IBV_WR_RDMA_WRITE, 0, "root may"));
+	CHECK(!drop_privileges(CLIENT_UID, 0) && open(pool_path(".full.0.pd"), O_RDWR) < 0);
+}
+
+static void a_view_on_the_second_adapter_moves(void)
+{
+	struct rdma_share_pool *first, *second;
+
+	start_server("pair", ATTR(GROWING, .device = "all"), 0);
+	first = rdma_share_join("pair", JOIN_ATTR(.pd = ibv_alloc_pd(open_device(FIRST_DEVICE))));
+	second = rdma_share_join("pair", JOIN_ATTR(.pd = ibv_alloc_pd(open_device("siw0"))));
+	CHECK(first && second && second->flags == RDMA_SHARE_POOL_VIEW);
+	CHECK(!rdma_share_resize("pair", 2 * MB) && next_move(first, NULL) == RDMA_SHARE_MOVED);
+	CHECK(next_move(second, NULL) == RDMA_SHARE_MOVED);
+	CHECK(!remote(second, IBV_WR_RDMA_WRITE, second->iova + MB, "by the second"));
+	CHECK(!remote(first, IBV_WR_RDMA_READ, first->iova + MB, "by the second"));
+}
+
 static int run_fallback_server(int sock, void *unused)
 {
 	char preload[256];
@@ -214,14 +269,6 @@ static void a_restricted_client_follows_until_revoked(void)
 	CHECK(clients == 1 && !mapped);
 	CHECK(next_move(pool, NULL) < 0 && errno == EKEYREVOKED && is_quiet(pool));
 	CHECK(!proc_wait(&relay));
-}
-
-static int reset_siw(int sock, void *unused)
-{
-	(void)sock;
-	(void)unused;
-	return RUN("rdma", "link", "delete", "siw0") ?:
-	       RUN("rdma", "link", "add", "siw0", "type", "siw", "netdev", "siw-net");
 }
 
 /* siw's removal waits for every context, so the worker has to be told. */
@@ -338,6 +385,9 @@ int main(void)
 		TAP_CASE(a_view_grows_too),
 		TAP_CASE(iovas_can_be_pointers),
 		TAP_CASE(a_restart_is_waited_for_and_followed),
+		TAP_CASE(queue_pairs_outlive_the_servers_pod),
+		TAP_CASE(the_pools_file_does_not_lead_to_its_pd),
+		TAP_CASE(a_view_on_the_second_adapter_moves),
 		TAP_CASE(a_private_registration_is_made_again_after_a_rekey),
 		TAP_CASE(a_replaced_pool_is_not_moved_to),
 		TAP_CASE(a_restricted_client_follows_until_revoked),

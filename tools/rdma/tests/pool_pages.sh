@@ -85,6 +85,33 @@ nodes_are_interleaved()
 		same "[0,1]" "$(json .nodes rdma-share holders a)"
 }
 
+a_file_that_is_made_gets_the_same_pages()
+{
+	local again=(rdma-share serve a -d rxe0 -f "$tmp/rdma-share:a" -s 8M --max-size 1G --numa-node 1)
+	local server
+
+	start_pod "${again[@]}" && server=$pid && rdma-share resize a 16M && keep a &&
+		pages_are "[2097152,$((16 << 20))]" && stop KILL "$server" &&
+		start_pod "${again[@]}" && pages_are "[2097152,$((16 << 20))]" &&
+		same "N0=0 N1=4096" "$(on_nodes "$pid")" && stop KILL "$pid" &&
+		start_pod "${again[@]/%1/0}" 2>"$tmp/log" && logged "pinned pages cannot move"
+}
+
+a_file_is_made_on_hugetlbfs()
+{
+	local file=/dev/hugepages/pool-test-$$ status
+	local again=(rdma-share serve a -d rxe0 -f "$file" -s 3M --max-size 1G --numa-node 1)
+
+	eventually reserved 0 1 && refused "not enough free huge pages" "${again[@]}" && [[ ! -e $file ]] &&
+		reserved 0 3 && start_pod "${again[@]}" && matches 4MiB "$line" && store kept a &&
+		rdma-share resize a 5M && stop KILL "$pid" && start_pod "${again[@]}" && sees kept a &&
+		pages_are "[2097152,$((6 << 20))]"
+	status=$?
+	stop_all
+	rm -f "$file"
+	eventually reserved 0 0 && return $status
+}
+
 a_node_that_is_too_small_is_named()
 {
 	local status
@@ -98,6 +125,7 @@ a_node_that_is_too_small_is_named()
 
 for case in a_new_pool_has_transparent_huge_pages small_pages_remain_if_there_are_no_others \
 	a_page_size_can_be_asked_for a_pool_stays_on_its_node_as_it_grows nodes_are_interleaved \
+	a_file_that_is_made_gets_the_same_pages a_file_is_made_on_hugetlbfs \
 	a_node_that_is_too_small_is_named; do
 	scenario $case
 done

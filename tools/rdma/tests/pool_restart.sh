@@ -230,7 +230,7 @@ without_a_device_that_fails()
 		store kept a && keep a "${as_alice[@]}" && stop KILL "$server" &&
 		fails_with "memlock limit.*LimitMEMLOCK=$" "${low[@]}" -d "$dev" -s 2M &&
 		start "${again[@]}" 2>"$tmp/log" && matches "on $dev, taken back with the same keys" "$line" &&
-		logged "not serving on siw0 for now: cannot pin" && sees kept a
+		logged "not serving on siw0 for now: .*cannot pin" && sees kept a
 }
 
 # Its holder is another user's, so the file is registered again.

@@ -25,6 +25,8 @@ static struct device {
 
 static struct proc server, workers[SOAK_WORKERS];
 static struct soak_order truth;
+/* If set, the pool is in this file, and each server in a PID namespace of its own. */
+static char *file;
 static uint64_t size = FIRST_SIZE;
 static unsigned int moves, messages, compared;
 
@@ -42,6 +44,9 @@ static int run_server(int sock, void *unused)
 {
 	(void)unused;
 	CHECK(dup2(sock, STDOUT_FILENO) >= 0 && dup2(open("/dev/null", O_WRONLY), 2) >= 0);
+	if (file)
+		return exec_pod(ARGV("rdma-share", "serve", SOAK_NAME, "--device", "all", "--size",
+				     "1M", "--max-size", "1G", "--file", file));
 	return execlp("rdma-share", "rdma-share", "serve", SOAK_NAME, "--device", "all", "--size",
 		      "1M", "--max-size", "1G", "--reclaim", "require", NULL);
 }
@@ -55,7 +60,7 @@ static bool start_the_server(void)
 		return false;
 	CHECK(!proc_start(&server, run_server, NULL) && !wait_readable(server.sock));
 	CHECK(read(server.sock, line, sizeof(line) - 1) > 0);
-	CHECK(again == !!strstr(line, "taken back"));
+	CHECK(again == (strstr(line, "taken back") || (file && strstr(line, "found in its file"))));
 	again = true;
 	return true;
 }
@@ -64,7 +69,10 @@ static bool kill_the_server(void)
 {
 	if (!server.pid)
 		return false;
-	CHECK(!proc_kill(&server));
+	if (file)
+		kill_pod(&server);
+	else
+		CHECK(!proc_kill(&server));
 	server.pid = 0;
 	return true;
 }
@@ -88,11 +96,38 @@ static bool end_a_worker(void)
 
 	for (int i = 0; i < SOAK_WORKERS; i++)
 		count += !!workers[i].pid;
-	/* A pool lasts only as long as it has a holder. */
-	if (!worker->pid || count < 3)
+	/* A pool with no file lasts only as long as it has a holder. */
+	if (!worker->pid || count < (file ? 2 : 3))
 		return false;
 	CHECK(!(pick(2) ? proc_kill(worker) : proc_wait(worker)));
 	worker->pid = 0;
+	return true;
+}
+
+static bool plug(struct device *device)
+{
+	if (device->present)
+		return false;
+	CHECK(!RUN("rdma", "link", "add", device->name, "type", device->type, "netdev",
+		   device->netdev));
+	device->present = true;
+	return true;
+}
+
+static bool end_every_pod(void)
+{
+	if (!file || pick(2))
+		return false;
+	for (struct proc *worker = workers; worker < workers + SOAK_WORKERS; worker++) {
+		CHECK(!worker->pid || !proc_kill(worker));
+		worker->pid = 0;
+	}
+	kill_the_server();
+	/* A server that has no holders to serve waits for a device. */
+	CHECK(any_device() || plug(&devices[0]));
+	start_the_server();
+	while (!add_a_worker())
+		;
 	return true;
 }
 
@@ -104,16 +139,6 @@ static bool remove_a_device(void)
 		return false;
 	CHECK(!RUN("rdma", "link", "delete", device->name));
 	device->present = false;
-	return true;
-}
-
-static bool plug(struct device *device)
-{
-	if (device->present)
-		return false;
-	CHECK(!RUN("rdma", "link", "add", device->name, "type", device->type, "netdev",
-		   device->netdev));
-	device->present = true;
 	return true;
 }
 
@@ -211,7 +236,7 @@ static void all_workers_agree_whatever_happens(void)
 		ACTION(kill_the_server), ACTION(add_a_worker), ACTION(add_a_worker),
 		ACTION(end_a_worker), ACTION(remove_a_device), ACTION(remove_a_device),
 		ACTION(add_a_device), ACTION(add_a_device), ACTION(rename_a_device), ACTION(grow),
-		ACTION(rekey),
+		ACTION(rekey), ACTION(end_every_pod),
 	};
 	unsigned int seed = strtoul(getenv("RDMA_SHARE_SEED") ?: "1", NULL, 0), action;
 	unsigned int steps = STEPS * atoi(getenv("RDMA_SHARE_SCALE") ?: "1");
@@ -244,9 +269,19 @@ static void all_workers_agree_whatever_happens(void)
 	CHECK(moves && messages && compared);
 }
 
+static void so_they_do_in_a_file_while_pods_come_and_go(void)
+{
+	file = strdup(pool_path("soak-data"));
+	all_workers_agree_whatever_happens();
+}
+
 int main(void)
 {
-	static const struct tap_case cases[] = { TAP_CASE(all_workers_agree_whatever_happens), {} };
+	static const struct tap_case cases[] = {
+		TAP_CASE(all_workers_agree_whatever_happens),
+		TAP_CASE(so_they_do_in_a_file_while_pods_come_and_go),
+		{}
+	};
 
 	return run_pool_cases(cases);
 }

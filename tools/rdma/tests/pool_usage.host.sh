@@ -62,7 +62,7 @@ the_unit_is_accepted()
 
 check "sizes" "$build/tests/pool_size"
 check "help" matches "serve.*list.*holders.*run" "$(rdma-share --help)"
-for command in serve list holders revoke run; do
+for command in serve status list holders revoke run; do
 	check "options of $command" options_are_documented_and_completed $command
 done
 check "pool names are completed" pool_names_are_completed
@@ -93,6 +93,8 @@ check "bad nodes" refused "'1-0' is not a NUMA node" serve a -s 1M --numa-node 1
 check "bad devices" refused "'a,,b' is not a list of devices" serve a -s 1M -d a,,b
 check "bad reclaim" refused "takes require, try or never, not 'x'" serve a -s 1M --reclaim=x
 check "bad remote access" refused "takes read or write" serve a -s 1M --remote-access x
+check "two formats" refused "not both" status --json --prometheus
+check "status of a path" refused "is not a pool name" status ../a
 check "resize with no size" refused "and its new size" resize a
 check "resize of no pool" refused "no pool named 'a'" resize a 1G
 check "the library names no flag" same "" "$(strings "$build/lib/librdma-share.so" | grep -e ' --[a-z]')"

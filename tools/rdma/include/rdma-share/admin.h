@@ -22,9 +22,11 @@ enum rdma_share_list_flags {
 	RDMA_SHARE_LIST_REVOKED = 1 << 3,
 	/* A registration that is no longer offered, or a holder of one */
 	RDMA_SHARE_LIST_OUTDATED = 1 << 4,
+	/* An entry whose holders are all in its list: no process was out of sight */
+	RDMA_SHARE_LIST_ALL_HOLDERS = 1 << 5,
 };
 
-/* The library allocates these three structures, and may add fields. */
+/* The library allocates the structures in this file, and may add fields. */
 struct rdma_share_holder {
 	struct rdma_share_holder *next;	/* in order of pid */
 	const char *command;		/* any bytes; NULL, with no uid, if it has exited */
@@ -72,11 +74,40 @@ struct rdma_share_entry {
 	uint64_t max_length;
 	uint64_t page_size;
 	uint64_t huge_length;		/* bytes in huge pages */
+	/* Where its server offers it, and where it should but does not. Each ends with NULL. */
+	const char *const *devices;
+	const char *const *missing;
 };
 
 /* All that the caller can see or, if @name is not NULL, all that has that name. */
 int rdma_share_list(const char *name, struct rdma_share_entry **list);
 void rdma_share_free_list(struct rdma_share_entry *list);
+
+struct rdma_share_device {
+	struct rdma_share_device *next;	/* in order of name */
+	const char *name;
+	uint64_t caps;			/* as from rdma_share_query() */
+	/* Each is NULL, or one line with the cause and the remedy. */
+	const char *why_no_caps;
+	const char *why_no_pins;	/* if NULL, what is registered twice is pinned once */
+	const char *why_unknown;	/* if not NULL, the three above mean nothing */
+};
+
+enum rdma_share_status_flags {
+	RDMA_SHARE_STATUS_HAS_BYTES = 1 << 0,
+};
+
+struct rdma_share_status {
+	struct rdma_share_device *devices;
+	struct rdma_share_entry *pools;	/* those that are, or should be, served here */
+	uint64_t registered;		/* RDMA_SHARE_STATUS_HAS_BYTES: on the whole host */
+	uint64_t pinned;
+	uint32_t flags;
+};
+
+/* Quicker than a list. @name may be NULL, and @timeout_ms 0. Returns NULL on failure. */
+struct rdma_share_status *rdma_share_status(const char *name, uint32_t timeout_ms);
+void rdma_share_free_status(struct rdma_share_status *status);
 
 /* Each asks the pool's server, and returns when the new registrations are on offer. */
 int rdma_share_resize(const char *name, uint64_t size);

@@ -30,6 +30,8 @@ enum rdma_share_pool_flags {
 	RDMA_SHARE_POOL_REPLACING = 1 << 3,
 	/* The pool has outgrown the caller's mapping, which is all that length covers. */
 	RDMA_SHARE_POOL_PARTIAL = 1 << 4,
+	/* The server would have made the file, but found it there with its contents. */
+	RDMA_SHARE_POOL_FOUND = 1 << 5,
 };
 
 /* The library allocates this, owns what is in it, and may add fields. */
@@ -52,12 +54,14 @@ enum rdma_share_join_flags {
 	RDMA_SHARE_JOIN_WAIT = 1 << 1,
 	/* Make a view whose IOVAs are the caller's pointers, as rdma_post_recv() needs. */
 	RDMA_SHARE_JOIN_POINTERS = 1 << 2,
+	/* Open the device, even if the caller makes queue pairs with librdmacm. */
+	RDMA_SHARE_JOIN_OWN_CONTEXT = 1 << 3,
 };
 
 struct rdma_share_join_attr {
 	uint32_t comp_mask;
 	uint32_t flags;			/* enum rdma_share_join_flags */
-	struct ibv_context *context;	/* NULL: open the pool's device */
+	struct ibv_context *context;	/* NULL: one for the pool's device */
 	struct ibv_pd *pd;		/* if set, make a view in this PD */
 	uint32_t timeout_ms;		/* for the server's answer; 0: 30 s */
 };
@@ -134,7 +138,7 @@ struct rdma_share_serve_attr {
 	uint32_t comp_mask;		/* enum rdma_share_serve_attr_mask */
 	uint32_t flags;			/* enum rdma_share_serve_flags */
 
-	/* The memory: new, an existing file, or a pool that the caller holds. */
+	/* The memory: new, a file (made if there is a size), or a pool that the caller holds. */
 	uint64_t size;
 	const char *file;
 	struct rdma_share_pool *pool;

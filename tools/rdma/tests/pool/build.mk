@@ -3,8 +3,8 @@
 
 # Linked statically, so that the private calls and the public ones share an error.
 tests/pool_api tests/pool_protocol: obj/tests/pool/fixture.o obj/helpers.a obj/internal.a
-tests/pool_churn tests/pool_move tests/pool_register tests/pool_soak tests/pool_visit: \
-	obj/tests/pool/fixture.o obj/helpers.a
+tests/pool_churn tests/pool_cm tests/pool_move tests/pool_register tests/pool_soak \
+	tests/pool_visit: obj/tests/pool/fixture.o obj/helpers.a
 tests/pool_soak: obj/tests/pool/soak_worker.o
 tests/pool_size: obj/cmd/size.o
 
@@ -36,5 +36,5 @@ tests/readme.c: src/README.md
 tests/readme_worker: $(INSTALLED_PC) tests/readme.c
 	$(call example,tests/readme.c)
 
-tests: tests/no_driver.so tests/readme_worker \
+tests: tests/faulty.so tests/no_driver.so tests/readme_worker \
 	$(patsubst $(S)/examples/%.c,tests/example_%,$(wildcard $(S)/examples/*.c))

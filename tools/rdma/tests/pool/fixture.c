@@ -2,7 +2,11 @@
 #include <dirent.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "fixture.h"
@@ -51,7 +55,7 @@ struct proc start_server(const char *name, struct rdma_share_serve_attr attr, ui
 
 	if (!attr.from) {
 		request.attr.device = attr.device ?: FIRST_DEVICE;
-		request.attr.size = attr.file ? 0 : attr.size ?: POOL_SIZE;
+		request.attr.size = attr.size ?: attr.file ? 0 : POOL_SIZE;
 	}
 	request.attr.comp_mask |= RDMA_SHARE_SERVE_ATTR_MODE;
 	request.attr.mode = 0666;
@@ -68,6 +72,49 @@ struct rdma_share_pool *join(const char *name)
 		dprintf(STDOUT_FILENO, "# %s\n", rdma_share_last_error());
 	CHECK(pool);
 	return pool;
+}
+
+int next_move(struct rdma_share_pool *pool, struct ibv_mr **old)
+{
+	int ret = RDMA_SHARE_UNCHANGED;
+
+	for (int i = 0; i < 60 && ret == RDMA_SHARE_UNCHANGED; i++) {
+		CHECK(!wait_readable(rdma_share_event_fd(pool)));
+		ret = rdma_share_move(pool, NULL, old);
+	}
+	return ret;
+}
+
+int reset_siw(int sock, void *unused)
+{
+	(void)sock;
+	(void)unused;
+	return RUN("rdma", "link", "delete", "siw0") ?:
+	       RUN("rdma", "link", "add", "siw0", "type", "siw", "netdev", "siw-net");
+}
+
+int exec_pod(char *const *argv)
+{
+	sigset_t signals;
+	pid_t first;
+	int signal;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	CHECK(!sigprocmask(SIG_BLOCK, &signals, NULL) && !unshare(CLONE_NEWPID | CLONE_NEWNS));
+	first = fork();
+	if (!first) {
+		CHECK(!prctl(PR_SET_PDEATHSIG, SIGKILL));
+		CHECK(!mount(NULL, "/proc", NULL, MS_PRIVATE, NULL));
+		CHECK(!mount("proc", "/proc", "proc", 0, NULL) && !execvp(*argv, argv));
+	}
+	CHECK(first > 0 && !sigwait(&signals, &signal));
+	return kill(first, SIGKILL) || waitpid(first, NULL, 0) != first;
+}
+
+void kill_pod(struct proc *pod)
+{
+	CHECK(!kill(pod->pid, SIGTERM) && !proc_wait(pod));
 }
 
 struct ibv_context *open_device(const char *name)
