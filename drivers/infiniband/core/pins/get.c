@@ -26,6 +26,7 @@ struct getter {
 	const struct ib_pins_request *request;
 	struct ib_pins *pins;
 	struct ib_pin_taker taker;
+	long parts_left;
 	unsigned long deadline;
 	unsigned long probed;
 };
@@ -92,15 +93,22 @@ static int cover_run(struct getter *getter, const struct ib_pin_run *run, unsign
 
 		key.end = key.start + npages;
 		npages = min(npages, new_pages(address, first, after));
-		use = ib_pin_take_first(&getter->taker, &key, key.start + npages);
+		/* Anybody who can read a file can cut it into tiny pieces. */
+		if (getter->parts_left-- > 0)
+			use = ib_pin_take_first(&getter->taker, &key, key.start + npages);
+		else
+			use = ib_pin_take_exact(&getter->taker, &key, false);
 		part = ib_pins_add(getter->pins, use);
 		if (IS_ERR(part))
 			return PTR_ERR(part);
 		part->address = address;
 		part->rank = run->rank;
+		part->anonymous = run->anonymous;
 
 		address += ib_pin_key_pages(&use->piece->key) << PAGE_SHIFT;
 		key.start = use->piece->key.end;
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		cond_resched();
 	}
 	return 0;
@@ -138,12 +146,10 @@ static bool settle(struct getter *getter, struct ib_pin_piece *piece,
 		return false;
 
 	ib_pin_watch_trust(&piece->watch, seq, getter->request->gup_flags & FOLL_WRITE);
-	if (filled) {
+	if (filled)
 		getter->pins->fresh += ib_pin_key_pages(&piece->key);
-		wake_up_all(&piece->wait);
-	} else {
+	else
 		ib_pin_extents_put(extents, false);
-	}
 	return true;
 }
 
@@ -178,7 +184,24 @@ static int exchange(struct getter *getter, struct ib_pins_part *part,
 		piece = use->piece;
 		looked = true;
 	} while (!settle(getter, piece, extents, 0));
+
+	wake_up_all(&piece->wait);
 	return 0;
+}
+
+/*
+ * A process is charged for a piece once, so only one of its threads may pin that
+ * range at a time. The others would stall on the same pages, and need no deadline.
+ */
+static bool start_pinning(struct ib_pin_use *use)
+{
+	return !atomic_cmpxchg(&use->pinning, 0, 1);
+}
+
+static void stop_pinning(struct ib_pin_use *use)
+{
+	atomic_set(&use->pinning, 0);
+	wake_up_all(&use->piece->wait);
 }
 
 static bool claim(struct ib_pins_part *part)
@@ -186,58 +209,74 @@ static bool claim(struct ib_pins_part *part)
 	struct ib_pin_piece *piece = part->use->piece;
 	unsigned int rank = READ_ONCE(piece->claim);
 
-	return rank < part->rank && !ib_pin_piece_is_filled(piece) &&
-	       cmpxchg(&piece->claim, rank, part->rank) == rank;
+	if (rank >= part->rank || ib_pin_piece_is_filled(piece) || !start_pinning(part->use))
+		return false;
+	if (cmpxchg(&piece->claim, rank, part->rank) == rank)
+		return true;
+	stop_pinning(part->use);
+	return false;
 }
 
-/* Really pin a part's pages, and leave it with a piece that has them. */
+/* Really pin a part's pages, and leave it with a piece that has them. This stops pinning. */
 static int pin_part(struct getter *getter, struct ib_pins_part *part, bool claimed)
 {
 	struct ib_pin_piece *piece = part->use->piece;
 	unsigned long npages = ib_pin_key_pages(&piece->key), seq;
+	bool own_faults = claimed && part->anonymous;
 	struct ib_pin_extents extents;
+	bool settled;
 	int ret;
 
 	if (!piece->key.is_file && (!claimed || ib_pin_watch_is_cheap(getter->pins->npages)))
 		ib_pin_watch_insert(&piece->watch, part->address, npages);
 	seq = ib_pin_watch_begin(&piece->watch);
 
-	if (claimed)
+	if (own_faults)
 		WRITE_ONCE(piece->watch.pinner, current);
 	ret = ib_pin_extents_get(&extents, part->address, npages, getter->request->gup_flags);
-	if (claimed)
+	if (own_faults)
 		WRITE_ONCE(piece->watch.pinner, NULL);
 
-	if (ret) {
-		if (claimed && cmpxchg(&piece->claim, part->rank, 0) == part->rank)
-			wake_up_all(&piece->wait);
-		return ret;
-	}
+	settled = !ret && settle(getter, piece, &extents, seq);
+	if (ret && claimed)
+		cmpxchg(&piece->claim, part->rank, 0);
+	stop_pinning(part->use);
 
 	part->checked = true;
-	return settle(getter, piece, &extents, seq) ? 0 : exchange(getter, part, &extents);
+	return ret || settled ? ret : exchange(getter, part, &extents);
+}
+
+static bool claim_ended(const struct ib_pins_part *part)
+{
+	const struct ib_pin_piece *piece = part->use->piece;
+
+	return ib_pin_piece_is_filled(piece) ||
+	       (READ_ONCE(piece->claim) < part->rank && !atomic_read(&part->use->pinning));
 }
 
 static int check_part(struct getter *getter, struct ib_pins_part *part)
 {
 	struct ib_pin_piece *piece = part->use->piece;
 
-	while (!ib_pin_piece_is_filled(piece)) {
+	for (;;) {
+		bool filled = ib_pin_piece_is_filled(piece);
 		long left = getter->deadline - jiffies;
 
+		if (filled && ib_pin_piece_is_mapped(piece, part->address,
+						     getter->request->gup_flags, &getter->probed))
+			return 0;
 		if (claim(part))
 			return pin_part(getter, part, true);
-		if (left <= 0)
+		if ((filled || left <= 0) && start_pinning(part->use))
 			return pin_part(getter, part, false);
-		if (wait_event_killable_timeout(piece->wait, ib_pin_piece_is_filled(piece) ||
-						READ_ONCE(piece->claim) < part->rank, left) < 0)
+
+		if (filled || left <= 0)
+			left = wait_event_killable(piece->wait, !atomic_read(&part->use->pinning));
+		else
+			left = wait_event_killable_timeout(piece->wait, claim_ended(part), left);
+		if (left < 0)
 			return -EINTR;
 	}
-
-	if (ib_pin_piece_is_mapped(piece, part->address, getter->request->gup_flags,
-				   &getter->probed))
-		return 0;
-	return pin_part(getter, part, false);
 }
 
 static int get(struct getter *getter)
@@ -282,6 +321,7 @@ struct ib_pins *ib_pins_get(const struct ib_pins_request *request)
 		.pins = ib_pins_alloc(),
 		.taker.account = &current->mm->pinned_vm,
 		.taker.limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT,
+		.parts_left = 2 * request->max_runs + PFN_DOWN(request->length) / IB_PIN_MAX_PAGES,
 		.probed = ULONG_MAX,
 	};
 	int ret;

@@ -18,7 +18,7 @@ static bool get_key(struct ib_pin_key *key, struct vm_area_struct *vma, unsigned
 	struct address_space *mapping;
 
 	if (!vma || (vma->vm_flags & (VM_IO | VM_PFNMAP | VM_MIXEDMAP)) ||
-	    userfaultfd_armed(vma) || vma_is_dax(vma))
+	    !(vma->vm_flags & (VM_READ | VM_WRITE)) || userfaultfd_armed(vma) || vma_is_dax(vma))
 		return false;
 
 	key->is_file = vma->vm_flags & VM_MAYSHARE;
@@ -53,9 +53,11 @@ bool ib_pin_find_run(struct ib_pin_run *run, unsigned long address, unsigned lon
 	if (!vma || vma->vm_start > address || !get_key(key, vma, address, gup_flags))
 		return false;
 	run->rank = key->is_file && !(vma->vm_flags & VM_SHARED) ? IB_PIN_READER : IB_PIN_WRITER;
+	run->anonymous = !key->is_file;
 
 	key->end = key->start;
 	do {
+		run->anonymous &= vma_is_anonymous(vma) || is_vm_hugetlb_page(vma);
 		key->end += (min(vma->vm_end, end) - address) >> PAGE_SHIFT;
 		address = vma->vm_end;
 		vma = address < end ? vma_find(&vmi, end) : NULL;

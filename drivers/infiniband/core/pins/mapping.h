@@ -14,10 +14,12 @@ enum ib_pin_rank {
  * struct ib_pin_run - VMAs that are adjacent, and whose keys are too
  * @key: Of all their pages
  * @rank: IB_PIN_READER if they map a file that is not open for writing
+ * @anonymous: They are private, and no file system takes part in their faults
  */
 struct ib_pin_run {
 	struct ib_pin_key key;
 	enum ib_pin_rank rank;
+	bool anonymous;
 };
 
 bool ib_pin_find_run(struct ib_pin_run *run, unsigned long address, unsigned long end,

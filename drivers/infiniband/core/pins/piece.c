@@ -154,9 +154,9 @@ static struct ib_pin_use *take_new(struct ib_pin_taker *taker, const struct ib_p
 static bool has_spares(struct ib_pin_taker *taker, bool piece)
 {
 	if (!taker->use)
-		taker->use = kmalloc_obj(*taker->use, GFP_KERNEL);
+		taker->use = kmalloc_obj(*taker->use, GFP_KERNEL_ACCOUNT);
 	if (piece && !taker->piece)
-		taker->piece = kzalloc_obj(*taker->piece, GFP_KERNEL);
+		taker->piece = kzalloc_obj(*taker->piece, GFP_KERNEL_ACCOUNT);
 	return taker->use && (!piece || taker->piece);
 }
 

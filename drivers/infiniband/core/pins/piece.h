@@ -31,7 +31,7 @@ struct ib_pin_key {
  * @filled: It has @extents
  * @dirty: Some user could write
  * @claim: The rank of whoever is filling it, or 0
- * @wait: Woken when it is filled, or loses its claim
+ * @wait: Woken when it is filled, or somebody stops pinning it
  * @watch: For a piece of a private mapping
  */
 struct ib_pin_piece {
@@ -46,12 +46,20 @@ struct ib_pin_piece {
 	struct ib_pin_watch watch;
 };
 
-/* All the uses of one piece that are charged to one account */
+/**
+ * struct ib_pin_use - All the uses of one piece that are charged to one account
+ * @node: In the piece's tree of uses
+ * @piece: The piece
+ * @account: A count of pages, or NULL
+ * @count: How many uses
+ * @pinning: One of them is pinning the piece's range, which the charge covers
+ */
 struct ib_pin_use {
 	struct rb_node node;
 	struct ib_pin_piece *piece;
 	atomic_long_t *account;
 	unsigned long count;
+	atomic_t pinning;
 };
 
 /**

@@ -27,7 +27,7 @@ struct ib_pins_part *ib_pins_add(struct ib_pins *pins, struct ib_pin_use *use)
 	if (IS_ERR(use))
 		return ERR_CAST(use);
 
-	part = kzalloc_obj(*part, GFP_KERNEL);
+	part = kzalloc_obj(*part, GFP_KERNEL_ACCOUNT);
 	if (!part) {
 		ib_pin_use_put(use);
 		return ERR_PTR(-ENOMEM);

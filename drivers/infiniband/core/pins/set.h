@@ -24,8 +24,9 @@ struct ib_pins {
  * struct ib_pins_part - One piece in a set
  * @entry: In the set
  * @use: Of that piece, or NULL while it is being exchanged for another
- * @address: Where it is mapped. This and the next two are for ib_pins_get().
+ * @address: Where it is mapped. This and the rest are for ib_pins_get().
  * @rank: What it is claimed with
+ * @anonymous: As in its run
  * @checked: The piece is known to have the caller's pages
  */
 struct ib_pins_part {
@@ -33,6 +34,7 @@ struct ib_pins_part {
 	struct ib_pin_use *use;
 	unsigned long address;
 	enum ib_pin_rank rank;
+	bool anonymous;
 	bool checked;
 };
 
@@ -43,7 +45,8 @@ struct ib_pins_part {
  * @gup_flags: What it would be pinned with
  * @writable: The device may write to it
  * @files_only: Refuse private mappings
- * @max_runs: Refuse more than this many files, or ranges of one
+ * @max_runs: Refuse more than this many files, or ranges of one. It also bounds
+ *	how many small pieces of others are worth using.
  */
 struct ib_pins_request {
 	unsigned long address;

@@ -32,7 +32,10 @@ static bool watch_invalidate(struct mmu_interval_notifier *notifier,
 	case MMU_NOTIFY_SOFT_DIRTY:
 		break;
 	default:
-		/* The pinner's own faults replace only pages that it has yet to pin. */
+		/*
+		 * The pinner's own faults replace only pages that it has yet to pin.
+		 * That is not so of a file, whose fault may carry out a truncation.
+		 */
 		if (READ_ONCE(watch->pinner) != current)
 			mmu_interval_set_seq(notifier, seq);
 	}

@@ -9,7 +9,7 @@
  * @notifier: On their addresses, once it has been inserted
  * @flags: See watch.c
  * @trusted: The notifier's sequence when they were last seen to be, or 0
- * @pinner: The task that is pinning them for the first time, or NULL
+ * @pinner: The task that is pinning anonymous memory for the first time, or NULL
  *
  * It starts as all zeroes.
  */

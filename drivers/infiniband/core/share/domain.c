@@ -35,8 +35,9 @@ static int open_pd(struct uverbs_attr_bundle *attrs, struct file *file)
 
 	if (!domain)
 		return -ENOMEM;
-	domain->name.key[0] = (unsigned long)attrs->context->device;
-	domain->name.key[1] = (unsigned long)file_inode(file);
+	/* A PD that a driver has made leak outlives its device, whose address may be reused. */
+	domain->name.key[0] = (unsigned long)file_inode(file);
+	domain->name.key[1] = attrs->context->device->index;
 
 	found = ib_share_find_or_claim(&domain->name, MAX_SCHEDULE_TIMEOUT);
 	if (found) {

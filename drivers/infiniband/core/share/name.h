@@ -9,7 +9,7 @@
 /**
  * struct ib_share_name - What a share can be found by. It starts zeroed, but for its key.
  * @node: In the tree of all names, from when it is claimed
- * @key: The first word is the address of what it is a name in, which outlasts it
+ * @key: The first word is the address of something that outlasts the name
  * @share: What it names, or NULL while that is being made. It is not held.
  */
 struct ib_share_name {
