@@ -4,6 +4,9 @@
 
 #include "umem.h"
 
+struct ib_mr;
+struct ib_pd;
+
 #ifdef CONFIG_INFINIBAND_SHARED_PINS
 bool ib_umem_borrow_pins(struct ib_umem *umem);
 #else
