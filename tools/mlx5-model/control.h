@@ -66,7 +66,7 @@
 	X(short_klms, "refuse a KLM of 1 GiB or more") \
 	X(parent_any_right, "ignore the rights of the mkey behind an indirect one") \
 	X(relaxed_only, "refuse an mkey without relaxed ordering") \
-	X(no_umr_atomics, "report that work requests cannot set atomic rights") \
+	X(no_umr_atomics, "report that UMRs can neither set atomic rights nor load pages") \
 	X(no_indirect_mkeys, "report that there are no indirect mkeys") \
 	X(no_umr_pages, "report that work requests cannot load a page list")
 

@@ -63,7 +63,8 @@ static void general_caps(void *caps)
 	CAP(crossing_vhca_mkey, control.crossing_keys);
 	CAP(imaicl, 1);
 	CAP(umr_extended_translation_offset, 1);
-	CAP(umr_modify_entity_size_disabled, control.no_umr_pages);
+	/* The driver cannot load pages by a work request that may not set atomic rights. */
+	CAP(umr_modify_entity_size_disabled, control.no_umr_pages || control.no_umr_atomics);
 	CAP(umr_modify_atomic_disabled, control.no_umr_atomics);
 	CAP(relaxed_ordering_read, 1);
 	CAP(relaxed_ordering_write, 1);

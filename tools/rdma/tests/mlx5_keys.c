@@ -188,19 +188,6 @@ static void large_mr_takes_no_long_command(void)
 	CHECK(link_reads(&link, mr, 0, bytes, 4 * MB));
 }
 
-static bool is_relaxed(const struct ibv_mr *mr)
-{
-	uint64_t read, written;
-	struct link link;
-
-	link_open(&link, mr->pd, PAGE);
-	read = GROWTH(relaxed_bytes, CHECK(!link_do(&link, IBV_WR_RDMA_READ, mr, 0, PAGE)));
-	written = GROWTH(relaxed_bytes, link_do(&link, IBV_WR_RDMA_WRITE, mr, 0, PAGE));
-	link_close(&link);
-	CHECK(read == PAGE || (!read && !written));
-	return read;
-}
-
 static void view_has_the_ordering_that_it_asks_for(void)
 {
 	for (int i = 0; i < 2; i++) {

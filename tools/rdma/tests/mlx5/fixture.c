@@ -138,6 +138,19 @@ int try_once(enum ibv_wr_opcode opcode, const struct ibv_mr *mr, uint64_t at)
 	return status;
 }
 
+bool is_relaxed(const struct ibv_mr *mr)
+{
+	uint64_t read, written;
+	struct link link;
+
+	link_open(&link, mr->pd, PAGE);
+	read = GROWTH(relaxed_bytes, CHECK(!link_do(&link, IBV_WR_RDMA_READ, mr, 0, PAGE)));
+	written = GROWTH(relaxed_bytes, link_do(&link, IBV_WR_RDMA_WRITE, mr, 0, PAGE));
+	link_close(&link);
+	CHECK(read == PAGE || (!read && !written));
+	return read;
+}
+
 int invalidate(const struct ibv_mr *mr)
 {
 	struct ibv_send_wr *bad, wr = {

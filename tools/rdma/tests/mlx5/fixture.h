@@ -59,6 +59,8 @@ bool link_reads(struct link *link, const struct ibv_mr *mr, uint64_t at, const v
 /* The status of an operation on 8 bytes, over a connection of its own */
 int try_once(enum ibv_wr_opcode opcode, const struct ibv_mr *mr, uint64_t at);
 
+/* Whether the adapter reorders the DMA of a page through @mr */
+bool is_relaxed(const struct ibv_mr *mr);
 /* The status of a work request that invalidates @mr, from a QP in its PD */
 int invalidate(const struct ibv_mr *mr);
 

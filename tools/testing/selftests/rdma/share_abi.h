@@ -30,7 +30,8 @@
 #define POISON 0xa5
 #define LINK "rdmatest-abi"
 
-enum role { END, NEW, PD, MR, FD, OUT_FD, OUT_INFO, OUT_CAPS, OPTIONAL };
+/* FD is an export fd, and FILE_FD a regular file. OUT_PAIR is 16 bytes. */
+enum role { END, NEW, PD, MR, FD, FILE_FD, OUT_FD, OUT_INFO, OUT_CAPS, OUT_PAIR, OPTIONAL };
 
 /**
  * struct method - A method, with ids spelled out: built programs depend on them
@@ -57,6 +58,7 @@ static struct {
 	int pd;
 	int mr;
 	int fd;
+	int file;
 	struct ib_uverbs_reg_mr_resp keys;
 	/* The numbers that the next handle and fd get, unless one leaks */
 	int next_handle;
@@ -146,6 +148,8 @@ FIXTURE_SETUP(abi)
 	t.mr = raw_reg_mr(&t.ctx, t.pd, t.pages, SIZE, MR_IOVA, ACCESS, &t.keys);
 	t.fd = raw_export_mr(&t.ctx, t.mr);
 	ASSERT_LE(0, t.fd);
+	t.file = memfd_create("file", 0);
+	ASSERT_LE(0, t.file);
 	t.req = (void *)map_pages(PAGE);
 	ASSERT_NE(MAP_FAILED, t.req);
 	t.next_handle = next_handle(&t.ctx);
@@ -185,14 +189,16 @@ static struct ib_uverbs_attr *build(const struct method *method)
 			raw_req_attr(req, id, 0, 0);
 		else if (role == PD || role == MR)
 			raw_req_handle(req, id, role == PD ? t.pd : t.mr);
-		else if (role == FD)
-			raw_req_handle(req, id, t.fd);
+		else if (role == FD || role == FILE_FD)
+			raw_req_handle(req, id, role == FD ? t.fd : t.file);
 		else if (role == OUT_FD)
 			raw_req_out(req, id, &t.out, sizeof(t.out.fd));
 		else if (role == OUT_INFO)
 			raw_req_out(req, id, &t.out, sizeof(t.out.info));
 		else if (role == OUT_CAPS)
 			raw_req_out(req, id, &t.out, sizeof(t.out.caps));
+		else if (role == OUT_PAIR)
+			raw_req_out(req, id, &t.out, 2 * sizeof(uint64_t));
 		else
 			method->add_optional(id);
 	}
@@ -206,7 +212,7 @@ static int send_request(void)
 
 	if (raw_call(&t.ctx, t.req))
 		return errno;
-	if (t.method->attrs[0] == OUT_CAPS)
+	if (t.method->attrs[0] == OUT_CAPS || t.method->attrs[1] == OUT_PAIR)
 		return 0;
 	if (t.method->attrs[0] != NEW)
 		return close(t.out.fd);
@@ -368,7 +374,7 @@ TEST_F(abi, high_bits_of_an_fd_are_not_dropped)
 	int id;
 
 	while (next_attr(&m, &id)) {
-		if (m->attrs[id] != FD)
+		if (m->attrs[id] != FD && m->attrs[id] != FILE_FD)
 			continue;
 		build(m)[id].data |= 1ULL << 32;
 		EXPECT_ATTR_ERRNO(id, EINVAL);
@@ -384,7 +390,7 @@ TEST_F(abi, wrong_handles_and_fds_are_refused)
 	while (next_attr(&m, &id)) {
 		enum role role = m->attrs[id];
 
-		for (size_t i = 0; role == FD && i < ARRAY_SIZE(fds); i++) {
+		for (size_t i = 0; (role == FD || role == FILE_FD) && i < ARRAY_SIZE(fds); i++) {
 			build(m)[id].data_s64 = fds[i];
 			EXPECT_ATTR_ERRNO(id, EBADF);
 		}

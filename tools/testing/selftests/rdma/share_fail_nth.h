@@ -26,6 +26,8 @@ static struct {
 	const struct fault *fault;
 	/* How @fd is made */
 	int (*export)(const struct raw *ctx, uint32_t mr);
+	/* Optional. It is shown what a call made, whether or not a fault had fired. */
+	void (*inspect)(int made);
 	char *pool;
 	struct raw ctx;
 	/* Made afresh for each fault. The fd is of an MR in @pd. */
@@ -148,6 +150,8 @@ static void sweep(struct __test_metadata *_metadata, const struct dev *dev, int 
 					TH_LOG("fault %d gave %d", nth, ret);
 				continue;
 			}
+			if (t.inspect)
+				t.inspect(ret);
 			/* Only a new MR takes back the charge of a first export. */
 			ASSERT_EQ(0, undo(result, ret));
 			release_objects(_metadata);

@@ -6,6 +6,7 @@
  *
  * A seed always gives the same calls, so it repeats a failure.
  */
+#include <fcntl.h>
 #include <linux/const.h>
 #include <sched.h>
 #include <sys/socket.h>
@@ -13,6 +14,7 @@
 #include <sys/un.h>
 
 #include "lib/model.h"
+#include "lib/raw_domain.h"
 #include "lib/raw_revoke.h"
 #include "share_fixture.h"
 
@@ -36,7 +38,9 @@ static const struct {
 } ops[MODEL_OPS] = {
 	[MODEL_ALLOC_PD] = { "alloc_pd", OK | E(EAGAIN) },
 	[MODEL_ALLOC_SHAREABLE] = { "alloc_shareable", OK | E(EAGAIN) },
+	[MODEL_OPEN_PD] = { "open_pd", OK | E(EAGAIN) | E(EBADF) },
 	[MODEL_REG_MR] = { "reg_mr", OK | BAD_HANDLE | E(EAGAIN) | E(ENOMEM) },
+	[MODEL_REG_CHUNK] = { "reg_chunk", OK | BAD_HANDLE | E(EAGAIN) | E(ENOMEM) | E(EFAULT) },
 	[MODEL_CREATE_QP] = { "create_qp", OK | BAD_HANDLE | E(EAGAIN) },
 	[MODEL_EXPORT_PD] = { "export_pd", OK | BAD_HANDLE | E(EPERM) },
 	[MODEL_EXPORT_MR] = { "export_mr", OK | BAD_HANDLE | E(EPERM) | E(EACCES) | E(ENOMEM) },
@@ -48,6 +52,7 @@ static const struct {
 	[MODEL_DEALLOC_PD] = { "dealloc_pd", OK | BAD_HANDLE | E(EBUSY) },
 	[MODEL_DEREG_MR] = { "dereg_mr", OK | BAD_HANDLE },
 	[MODEL_DESTROY_QP] = { "destroy_qp", OK | BAD_HANDLE },
+	[MODEL_PUNCH] = { "punch", OK },
 	[MODEL_CLOSE] = { "close", OK },
 	[MODEL_SEND] = { "send", OK },
 	[MODEL_RECEIVE] = { "receive", OK },
@@ -59,7 +64,10 @@ static struct {
 	struct rng rng;
 	uint32_t rkeys[MODEL_OBJECTS];
 	unsigned long seen[MODEL_OPS][MAX_ERRNO];
+	unsigned long outcomes[REUSE(MEMORY) + 1];
 	unsigned long calls;
+	/* Paths to the files that name domains */
+	char names[MODEL_NAMES][32];
 	char *mappings[MODEL_MAPPINGS];
 } *world;
 
@@ -69,6 +77,7 @@ static struct {
 	struct raw ctx;
 	int cq;
 	int mailbox;
+	int names[MODEL_NAMES];
 	int handles[MODEL_HANDLES];
 	int fds[MODEL_FDS];
 } me;
@@ -80,6 +89,7 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 	uint64_t address = (uintptr_t)world->mappings[c->mapping] + c->position;
 	enum raw_path path = world->calls % 2 ? RAW_WRITE : RAW_IOCTL;
 	struct ib_uverbs_reg_mr_resp resp = {};
+	uint32_t flags = c->reuse ? PD_REUSE : 0;
 	int handle = NO_HANDLE, fd = me.mailbox, ret;
 
 	if (world->model.handles[c->proc][c->handle].object)
@@ -92,8 +102,11 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 		return raw_alloc_pd(&me.ctx);
 	case MODEL_ALLOC_SHAREABLE:
 		return raw_alloc_shareable_pd(&me.ctx);
+	case MODEL_OPEN_PD:
+		return raw_open_pd(&me.ctx, c->name ? me.names[c->name - 1] : fd, flags);
 	case MODEL_REG_MR:
-		ret = raw_reg_mr(&me.ctx, handle, world->mappings[MODEL_SHARED] + c->range.offset,
+	case MODEL_REG_CHUNK:
+		ret = raw_reg_mr(&me.ctx, handle, world->mappings[c->mapping] + c->range.offset,
 				 c->range.length, c->iova, c->range.access, &resp);
 		info->rkey = resp.rkey;
 		return ret;
@@ -105,7 +118,7 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 		return range ? raw_tagged_grant_mr(&me.ctx, handle, range, c->match.tag) :
 			       raw_export_mr(&me.ctx, handle);
 	case MODEL_IMPORT_PD:
-		return raw_import_pd(&me.ctx, fd);
+		return flags ? raw_import_pd_with(&me.ctx, fd, flags) : raw_import_pd(&me.ctx, fd);
 	case MODEL_IMPORT_MR:
 		return raw_import_mr(&me.ctx, fd, handle, info);
 	case MODEL_VIEW:
@@ -120,6 +133,9 @@ static int perform(const struct model_call *c, struct ib_uverbs_share_mr_info *i
 		return raw_dereg_mr(&me.ctx, handle, path);
 	case MODEL_DESTROY_QP:
 		return raw_destroy_qp(&me.ctx, handle);
+	case MODEL_PUNCH:
+		return madvise(world->mappings[MODEL_SHARED] + MODEL_CHUNK_START(c->chunk) * PAGE,
+			       MODEL_CHUNK_PAGES * PAGE, MADV_REMOVE) ? -errno : 0;
 	case MODEL_CLOSE:
 		return close(fd) ? -errno : 0;
 	case MODEL_SEND:
@@ -137,7 +153,7 @@ static bool mr_matches(const struct model_call *c, const struct ib_uverbs_share_
 	int id = world->model.handles[c->proc][c->result].object;
 	const struct model_object *objects = world->model.objects;
 	/* mlx5 keeps a revoked key from views only. */
-	bool may_reuse = c->op != MODEL_VIEW && me.ctx.driver_id == RDMA_DRIVER_MLX5;
+	bool may_reuse = !objects[id].parent && me.ctx.driver_id == RDMA_DRIVER_MLX5;
 
 	if (c->op != MODEL_IMPORT_MR)
 		world->rkeys[id] = info->rkey;
@@ -145,12 +161,15 @@ static bool mr_matches(const struct model_call *c, const struct ib_uverbs_share_
 		return false;
 	for (int i = 0; i < MODEL_OBJECTS; i++)
 		if (i != id && objects[i].kind == MODEL_MR && world->rkeys[i] == info->rkey &&
-		    !(may_reuse && objects[i].revoked))
+		    !objects[i].hidden && !(may_reuse && objects[i].revoked))
 			return false;
 
-	return c->op == MODEL_REG_MR ||
-	       (info->iova == objects[id].iova && info->length == objects[id].length &&
-		info->access == objects[id].access);
+	if (c->op == MODEL_REG_MR || c->op == MODEL_REG_CHUNK) {
+		world->outcomes[world->model.outcome]++;
+		return raw_query_reuse(&me.ctx, me.handles[c->result], NULL) == world->model.outcome;
+	}
+	return info->iova == objects[id].iova && info->length == objects[id].length &&
+	       info->access == objects[id].access;
 }
 
 /* Puts the result of a successful call in its slot, and checks a new MR. */
@@ -158,12 +177,14 @@ static bool keep(const struct model_call *c, int ret, const struct ib_uverbs_sha
 {
 	switch (c->op) {
 	case MODEL_REG_MR:
+	case MODEL_REG_CHUNK:
 	case MODEL_IMPORT_MR:
 	case MODEL_VIEW:
 		me.handles[c->result] = ret;
 		return mr_matches(c, info);
 	case MODEL_ALLOC_PD:
 	case MODEL_ALLOC_SHAREABLE:
+	case MODEL_OPEN_PD:
 	case MODEL_CREATE_QP:
 	case MODEL_IMPORT_PD:
 		me.handles[c->result] = ret;
@@ -224,6 +245,8 @@ static PROC_FN(join, arg, fd)
 
 	me.proc = birth->proc;
 	me.mailbox = *fd;
+	for (int i = 0; i < MODEL_NAMES; i++)
+		me.names[i] = open(world->names[i], O_RDWR);
 	snprintf(procs, sizeof(procs), "%s/cgroup.procs", birth->cgroup->cgroup);
 	ret = TRY(file_printf(procs, "0")) ?:
 	      TRY(drop_privileges(uid, MODEL_MEMLOCK_PAGES * PAGE)) ?:
@@ -263,7 +286,7 @@ ALL_VARIANTS(model);
 FIXTURE_SETUP(model)
 {
 	/* A careless address is a page too far. */
-	size_t size = (2 * MODEL_MR_PAGES + 2) * PAGE;
+	size_t size = (MODEL_CHUNK_START(MODEL_CHUNKS) + 2) * PAGE;
 	char limit[32], **mappings;
 	int pool = -1;
 
@@ -289,6 +312,8 @@ FIXTURE_SETUP(model)
 	mappings[MODEL_OTHER_FILE] = mem_map(size, 0, NULL);
 	for (int i = 0; i < MODEL_MAPPINGS; i++)
 		ASSERT_TRUE(mappings[i] && mappings[i] != MAP_FAILED);
+	for (int i = 0; i < MODEL_NAMES; i++)
+		sprintf(world->names[i], "/proc/%d/fd/%d", getpid(), memfd_create("name", 0));
 	world->model.page_size = PAGE;
 	rng_init(&world->rng);
 	self->crowd.mailbox = open_mailbox();
@@ -359,6 +384,9 @@ static bool saw_every_result(void)
 		if (missing)
 			return false;
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(world->outcomes); i++)
+		if (!world->outcomes[i])
+			return false;
 	return true;
 }
 
@@ -372,6 +400,10 @@ static void print_results(unsigned long kills)
 				fprintf(stderr, " %d:%lu", err, world->seen[op][err]);
 		fprintf(stderr, "\n");
 	}
+	fprintf(stderr, "# registrations, by outcome:");
+	for (size_t i = 0; i < ARRAY_SIZE(world->outcomes); i++)
+		fprintf(stderr, " %zu:%lu", i, world->outcomes[i]);
+	fprintf(stderr, "\n");
 }
 
 TEST_F_TIMEOUT(model, predicts_the_kernel, STRESS_TIMEOUT)
@@ -409,4 +441,4 @@ TEST_F_TIMEOUT(model, predicts_the_kernel, STRESS_TIMEOUT)
 		ASSERT_EQ(0, proc_kill(&crowd->procs[proc]));
 }
 
-SHARE_MAIN
+SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)

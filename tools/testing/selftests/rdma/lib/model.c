@@ -20,9 +20,37 @@ unsigned int model_live(const struct model *m, enum model_kind kind)
 	return count;
 }
 
+static bool reuses(const struct model *m, const struct model_object *mr)
+{
+	return m->objects[mr->parent].hidden;
+}
+
+/* The first registration, of @proc or with -1 of anybody, that reuses @version */
+static int first_user(const struct model *m, int proc, unsigned int version)
+{
+	for (int i = 0; i < MODEL_OBJECTS; i++) {
+		const struct model_object *mr = &m->objects[i];
+
+		if (reuses(m, mr) && mr->version == version && (proc < 0 || mr->creator == proc))
+			return i;
+	}
+	return MODEL_NONE;
+}
+
+/* Each version of a chunk counts once, whatever the rights and the PDs. */
+static unsigned int reused_pages(const struct model *m, int proc)
+{
+	unsigned int pages = 0;
+
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (reuses(m, &m->objects[i]) && first_user(m, proc, m->objects[i].version) == i)
+			pages += MODEL_CHUNK_PAGES;
+	return pages;
+}
+
 unsigned int model_pins(const struct model *m)
 {
-	unsigned int pages = MODEL_PROCS * m->cq_pins;
+	unsigned int pages = MODEL_PROCS * m->cq_pins + reused_pages(m, -1);
 
 	for (int i = 0; i < MODEL_OBJECTS; i++)
 		pages += m->objects[i].pages;
@@ -31,7 +59,7 @@ unsigned int model_pins(const struct model *m)
 
 unsigned int model_vm_pin(const struct model *m, int proc)
 {
-	unsigned int pages = m->cq_pins;
+	unsigned int pages = m->cq_pins + reused_pages(m, proc);
 
 	for (int i = 0; i < MODEL_OBJECTS; i++)
 		if (m->objects[i].creator == proc && !m->objects[i].orphan)
@@ -175,11 +203,12 @@ static int add_handle(struct model *m, const struct model_call *c, int object)
 	m->handles[c->proc][c->result] = (struct model_handle){
 		.object = object,
 		.pd_slot = m->objects[object].kind == MODEL_PD ? -1 : c->handle,
+		.reuse = c->reuse,
 	};
 	return 0;
 }
 
-static int add_object(struct model *m, const struct model_call *c,
+static int new_object(struct model *m, const struct model_call *c,
 		      struct model_object object)
 {
 	int i = MODEL_NONE + 1;
@@ -190,7 +219,13 @@ static int add_object(struct model *m, const struct model_call *c,
 	if (object.kind != MODEL_PD)
 		object.pd = handle_object(m, c);
 	m->objects[i] = object;
-	return add_handle(m, c, i);
+	return i;
+}
+
+static int add_object(struct model *m, const struct model_call *c,
+		      struct model_object object)
+{
+	return add_handle(m, c, new_object(m, c, object));
 }
 
 static int alloc_pd(struct model *m, const struct model_call *c, bool shareable)
@@ -200,6 +235,61 @@ static int alloc_pd(struct model *m, const struct model_call *c, bool shareable)
 	return check_room(m, c, 1 + shareable) ?: add_object(m, c, pd);
 }
 
+static int open_pd(struct model *m, const struct model_call *c)
+{
+	struct model_object pd = { .kind = MODEL_PD, .shareable = true, .name = c->name };
+	int err = check_room(m, c, 1);
+
+	if (err || !c->name)
+		return err ?: -EBADF;
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].name == c->name)
+			return add_handle(m, c, i);
+	return check_room(m, c, 2) ?: add_object(m, c, pd);
+}
+
+/* No two chunks ever have the same. */
+static unsigned int version_of(const struct model *m, int chunk)
+{
+	return 1 + chunk + MODEL_CHUNKS * m->punches[chunk];
+}
+
+static int punch(struct model *m, const struct model_call *c)
+{
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		m->objects[i].foreign |= m->objects[i].version == version_of(m, c->chunk);
+	m->punches[c->chunk]++;
+	return 0;
+}
+
+static bool may_pin(const struct model_call *c)
+{
+	return c->mapping != MODEL_READ_ONLY || !(c->range.access & IB_UVERBS_ACCESS_LOCAL_WRITE);
+}
+
+/* @mr is what an ordinary registration would have been. */
+static int reuse_mr(struct model *m, const struct model_call *c, struct model_object mr)
+{
+	struct model_object hidden;
+
+	if (!first_user(m, c->proc, mr.version) &&
+	    model_vm_pin(m, c->proc) + mr.pages > MODEL_MEMLOCK_PAGES)
+		return -ENOMEM;
+
+	mr.shareable = false;
+	mr.pages = 0;
+	hidden = mr;
+	hidden.hidden = true;
+	for (int i = 0; i < MODEL_OBJECTS; i++)
+		if (m->objects[i].hidden && m->objects[i].pd == handle_object(m, c) &&
+		    m->objects[i].version == mr.version && m->objects[i].access == mr.access)
+			mr.parent = i;
+
+	m->outcome = mr.parent ? IB_UVERBS_SHARE_REUSE_JOINED : IB_UVERBS_SHARE_REUSE_FIRST;
+	mr.parent = mr.parent ?: new_object(m, c, hidden);
+	return add_object(m, c, mr);
+}
+
 static int reg_mr(struct model *m, const struct model_call *c)
 {
 	uint64_t end = c->iova % m->page_size + c->range.length;
@@ -207,6 +297,8 @@ static int reg_mr(struct model *m, const struct model_call *c)
 		.kind = MODEL_MR,
 		.shareable = m->objects[handle_object(m, c)].shareable,
 		.pages = (end + m->page_size - 1) / m->page_size,
+		.version = c->op == MODEL_REG_CHUNK ? version_of(m, c->chunk) : 0,
+		.foreign = c->mapping == MODEL_PRIVATE,
 		.start = c->range.offset,
 		.iova = c->iova,
 		.length = c->range.length,
@@ -216,8 +308,20 @@ static int reg_mr(struct model *m, const struct model_call *c)
 
 	if (err)
 		return err;
+
+	if (!m->handles[c->proc][c->handle].reuse)
+		m->outcome = IB_UVERBS_SHARE_REUSE_NOT_ASKED;
+	else if (!mr.version)
+		m->outcome = IB_UVERBS_SHARE_REUSE_SMALL;
+	else if (mr.foreign || !may_pin(c))
+		m->outcome = IB_UVERBS_SHARE_REUSE_MEMORY;
+	else
+		return reuse_mr(m, c, mr);
+
 	if (model_vm_pin(m, c->proc) + mr.pages > MODEL_MEMLOCK_PAGES)
 		return -ENOMEM;
+	if (!may_pin(c))
+		return -EFAULT;
 	return check_room(m, c, 1 + mr.shareable) ?: add_object(m, c, mr);
 }
 
@@ -286,10 +390,12 @@ static int import_mr(struct model *m, const struct model_call *c)
 	return add_handle(m, c, fd->object);
 }
 
-/* @start is where in the pool the view has its first byte. */
+/* The view has its first byte @offset into @parent. */
 static int check_mapped(const struct model *m, const struct model_call *c,
-			uint64_t start, uint32_t access)
+			const struct model_object *parent, uint64_t offset, uint32_t access)
 {
+	uint64_t start = parent->start + offset;
+
 	if (!c->has_address)
 		return 0;
 	if (c->position % m->page_size != start % m->page_size)
@@ -297,7 +403,8 @@ static int check_mapped(const struct model *m, const struct model_call *c,
 	if (c->mapping == MODEL_PRIVATE ||
 	    (c->mapping == MODEL_READ_ONLY && access & IB_UVERBS_ACCESS_LOCAL_WRITE))
 		return -EFAULT;
-	return c->mapping == MODEL_OTHER_FILE || c->position != start ? -ESTALE : 0;
+	return c->mapping == MODEL_OTHER_FILE || c->position != start || parent->foreign ?
+	       -ESTALE : 0;
 }
 
 static int view(struct model *m, const struct model_call *c)
@@ -314,7 +421,7 @@ static int view(struct model *m, const struct model_call *c)
 		return err;
 	if (m->objects[fd->object].kind == MODEL_REVOKED)
 		return -EKEYREVOKED;
-	err = check_mapped(m, c, m->objects[mr.parent].start + range.offset, range.access);
+	err = check_mapped(m, c, &m->objects[mr.parent], range.offset, range.access);
 	if (err)
 		return err;
 
@@ -449,7 +556,10 @@ int model_apply(struct model *m, const struct model_call *c)
 		return alloc_pd(m, c, false);
 	case MODEL_ALLOC_SHAREABLE:
 		return alloc_pd(m, c, true);
+	case MODEL_OPEN_PD:
+		return open_pd(m, c);
 	case MODEL_REG_MR:
+	case MODEL_REG_CHUNK:
 		return reg_mr(m, c);
 	case MODEL_CREATE_QP:
 		return create_qp(m, c);
@@ -471,6 +581,8 @@ int model_apply(struct model *m, const struct model_call *c)
 		return destroy(m, c, MODEL_MR);
 	case MODEL_DESTROY_QP:
 		return destroy(m, c, MODEL_QP);
+	case MODEL_PUNCH:
+		return punch(m, c);
 	case MODEL_CLOSE:
 		return close_fd(m, c);
 	case MODEL_SEND:

@@ -20,17 +20,22 @@
 #define MODEL_HANDLES		16	/* of each process */
 #define MODEL_FDS		6	/* of each process */
 #define MODEL_IN_FLIGHT		8
+#define MODEL_NAMES		2	/* files that name domains */
 
 /* Low enough that a run keeps meeting them. */
 #define MODEL_CGROUP_MAX	44
-#define MODEL_MEMLOCK_PAGES	12
+#define MODEL_MEMLOCK_PAGES	22
 
 /* A holder reaches at most a view, its parent and the PDs of both. */
 #define MODEL_OBJECTS \
 	(4 * (MODEL_PROCS * (MODEL_HANDLES + MODEL_FDS) + MODEL_IN_FLIGHT))
 
-/* No MR is longer than this, or starts further into the pool. */
+/* No small MR is longer than this, or starts further into the pool. */
 #define MODEL_MR_PAGES		4
+/* The rest of the pool is in chunks, each just large enough to be reused. */
+#define MODEL_CHUNKS		2
+#define MODEL_CHUNK_PAGES	9
+#define MODEL_CHUNK_START(n)	(2 * MODEL_MR_PAGES + (n) * MODEL_CHUNK_PAGES)
 
 /* Object 0 never lives, and a slot that names it is empty. */
 #define MODEL_NONE 0
@@ -49,7 +54,9 @@ enum model_mapping {
 enum model_op {
 	MODEL_ALLOC_PD,
 	MODEL_ALLOC_SHAREABLE,
+	MODEL_OPEN_PD,
 	MODEL_REG_MR,
+	MODEL_REG_CHUNK,
 	MODEL_CREATE_QP,
 	MODEL_EXPORT_PD,
 	MODEL_EXPORT_MR,
@@ -60,6 +67,7 @@ enum model_op {
 	MODEL_DEALLOC_PD,
 	MODEL_DEREG_MR,
 	MODEL_DESTROY_QP,
+	MODEL_PUNCH,
 	MODEL_CLOSE,
 	MODEL_SEND,
 	MODEL_RECEIVE,
@@ -79,10 +87,14 @@ struct model_object {
 	bool orphan;		/* its creator has died */
 	int creator;
 	int pd;
-	int parent;		/* of a view */
+	int name;		/* of a domain, from 1 */
+	int parent;		/* of a view, or of a registration that reuses */
+	bool hidden;		/* the parent of such registrations */
+	unsigned int version;	/* of the chunk whose pages it has, or 0 */
+	bool foreign;		/* its pages are no longer the pool's, or never were */
 	struct model_grant grant;	/* that a view came from, and still has */
 	bool revoked;
-	unsigned int pages;
+	unsigned int pages;	/* that it has pinned for itself */
 	uint64_t start;		/* of a registration, in the pool */
 	uint64_t iova;
 	uint64_t length;
@@ -92,6 +104,7 @@ struct model_object {
 struct model_handle {
 	int object;
 	int pd_slot;		/* the handle it was made through, or -1 */
+	bool reuse;
 };
 
 struct model_fd {
@@ -110,14 +123,17 @@ struct model {
 	struct model_fd in_flight[MODEL_IN_FLIGHT];
 	unsigned int sent, received;
 	unsigned int grants;
+	unsigned int punches[MODEL_CHUNKS];
+	enum ib_uverbs_share_reuse outcome;	/* of the last registration */
 	int revoked;		/* by the last MODEL_REVOKE */
 };
 
 /*
  * @handle and @fd are slots of @proc, and may be empty or of the wrong kind.
  * A new handle or fd goes to the empty slot @result. MODEL_REG_MR takes its
- * bytes of the pool, and its rights, from @range. The address of a mapped view
- * is @position bytes into @mapping.
+ * bytes of the pool, and its rights, from @range. So does MODEL_REG_CHUNK, for
+ * which they are all of @chunk. A registration is of @mapping, and the address of
+ * a mapped view is @position bytes into that. A @name of 0 is no file.
  */
 struct model_call {
 	enum model_op op;
@@ -125,6 +141,9 @@ struct model_call {
 	int handle;
 	int fd;
 	int result;
+	int name;
+	int chunk;
+	bool reuse;
 	bool has_range;
 	bool has_iova;
 	bool has_address;

@@ -9,7 +9,9 @@
 static const unsigned int weights[MODEL_OPS] = {
 	[MODEL_ALLOC_PD] = 1,
 	[MODEL_ALLOC_SHAREABLE] = 2,
+	[MODEL_OPEN_PD] = 4,
 	[MODEL_REG_MR] = 7,
+	[MODEL_REG_CHUNK] = 9,
 	[MODEL_CREATE_QP] = 2,
 	[MODEL_EXPORT_PD] = 2,
 	[MODEL_EXPORT_MR] = 10,
@@ -17,9 +19,10 @@ static const unsigned int weights[MODEL_OPS] = {
 	[MODEL_IMPORT_MR] = 8,
 	[MODEL_VIEW] = 9,
 	[MODEL_REVOKE] = 8,
-	[MODEL_DEALLOC_PD] = 9,
-	[MODEL_DEREG_MR] = 13,
+	[MODEL_DEALLOC_PD] = 12,
+	[MODEL_DEREG_MR] = 18,
 	[MODEL_DESTROY_QP] = 3,
+	[MODEL_PUNCH] = 1,
 	[MODEL_CLOSE] = 9,
 	[MODEL_SEND] = 6,
 	[MODEL_RECEIVE] = 6,
@@ -68,6 +71,18 @@ static void draw_registration(const struct model *m, struct rng *rng, struct mod
 	c->range.length = 1 + rng_below(rng, MODEL_MR_PAGES * m->page_size);
 	c->range.access = draw_rights(rng);
 	c->iova = rng_below(rng, 1U << 30) * m->page_size + c->range.offset;
+}
+
+/* There are few rights, so that registrations often match, and none that a device may refuse. */
+static void draw_chunk(const struct model *m, struct rng *rng, struct model_call *c)
+{
+	c->range.offset = MODEL_CHUNK_START(c->chunk) * m->page_size;
+	c->range.length = MODEL_CHUNK_PAGES * m->page_size;
+	c->range.access = IB_UVERBS_ACCESS_REMOTE_READ;
+	if (!rng_one_in(rng, 4))
+		c->range.access |= IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_WRITE;
+	c->iova = rng_below(rng, 1U << 30) * m->page_size;
+	c->mapping = rng_one_in(rng, 3) ? rng_below(rng, MODEL_OTHER_FILE) : MODEL_SHARED;
 }
 
 static void draw_range(struct rng *rng, struct model_call *c, uint64_t length, uint32_t access)
@@ -162,12 +177,20 @@ static bool draw_arguments(const struct model *m, struct rng *rng, struct model_
 
 	c->result = draw_bit(rng, no_handle);
 	c->match.tag = rng_below(rng, 4);
+	c->chunk = rng_below(rng, MODEL_CHUNKS);
 
 	switch (c->op) {
 	case MODEL_ALLOC_PD:
 	case MODEL_ALLOC_SHAREABLE:
 		return c->result >= 0;
+	case MODEL_OPEN_PD:
+		c->name = rng_one_in(rng, CARELESS) ? 0 : 1 + rng_below(rng, MODEL_NAMES);
+		c->reuse = !rng_one_in(rng, 4);
+		return c->result >= 0;
+	case MODEL_PUNCH:
+		return rng_one_in(rng, 4);
 	case MODEL_IMPORT_PD:
+		c->reuse = rng_one_in(rng, 2);
 		c->fd = draw_slot(rng, fds, MODEL_FDS);
 		return c->result >= 0 && c->fd >= 0;
 	case MODEL_CLOSE:
@@ -191,6 +214,9 @@ static bool draw_arguments(const struct model *m, struct rng *rng, struct model_
 		break;
 	case MODEL_REG_MR:
 		draw_registration(m, rng, c);
+		break;
+	case MODEL_REG_CHUNK:
+		draw_chunk(m, rng, c);
 		break;
 	case MODEL_EXPORT_PD:
 	case MODEL_EXPORT_MR:

@@ -23,7 +23,7 @@ struct raw share_raw(struct ibv_context *context)
 	return raw;
 }
 
-static struct ibv_pd *wrap_pd(struct ibv_context *context, int handle)
+struct ibv_pd *share_wrap_pd(struct ibv_context *context, int handle)
 {
 	struct ibv_pd *pd;
 
@@ -62,7 +62,7 @@ struct ibv_pd *share_alloc_pd(struct ibv_context *context)
 {
 	struct raw raw = share_raw(context);
 
-	return wrap_pd(context, raw_alloc_shareable_pd(&raw));
+	return share_wrap_pd(context, raw_alloc_shareable_pd(&raw));
 }
 
 int share_export_pd(struct ibv_pd *pd)
@@ -83,7 +83,7 @@ struct ibv_pd *share_import_pd(struct ibv_context *context, int fd)
 {
 	struct raw raw = share_raw(context);
 
-	return wrap_pd(context, raw_import_pd(&raw, fd));
+	return share_wrap_pd(context, raw_import_pd(&raw, fd));
 }
 
 struct ibv_mr *share_import_mr(struct ibv_pd *pd, int fd, struct ib_uverbs_share_mr_info *info)

@@ -19,6 +19,7 @@ struct ibv_mr *share_import_mr(struct ibv_pd *pd, int fd, struct ib_uverbs_share
 
 /* What those are made of. @handle is what a raw_*() call returned. */
 struct raw share_raw(struct ibv_context *context);
+struct ibv_pd *share_wrap_pd(struct ibv_context *context, int handle);
 struct ibv_mr *share_wrap_mr(struct ibv_pd *pd, int handle,
 			     const struct ib_uverbs_share_mr_info *info);
 
