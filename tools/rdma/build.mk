@@ -29,7 +29,7 @@ objects = $(patsubst $(S)/%.c,obj/%.o,$(wildcard $(1:%=$(S)/%/*.c)))
 LIB_OBJS := $(call objects,verbs pool server admin)
 CMD_OBJS := $(call objects,cmd run)
 # The shim must not bring a libibverbs into a program that has its own.
-OFFER_OBJS := $(addprefix obj/pool/,error.o name.o offer.o) obj/verbs/modules.o
+OFFER_OBJS := $(addprefix obj/pool/,error.o name.o offer.o pins.o) obj/verbs/modules.o
 SHIM_OBJS := $(call objects,shim run) $(OFFER_OBJS)
 TESTS := $(patsubst obj/%.o,%,$(call objects,tests))
 
@@ -84,7 +84,7 @@ obj/internal.a: $(LIB_OBJS)
 # link shows that it uses only what is exported, and what "run" shares with the shim.
 $(CMD): $(CMD_OBJS) obj/internal.a $(LIB)
 	$(call show,LD)
-	$(Q)$(LINK) $(CMD_OBJS) $(OFFER_OBJS) $(USE_LIB) $(CMD_LIBS)
+	$(Q)$(LINK) $(CMD_OBJS) $(OFFER_OBJS) obj/pool/proc.o $(USE_LIB) $(CMD_LIBS)
 	$(Q)$(LINK) $(CMD_OBJS) obj/internal.a $(CMD_LIBS) $(LIB_LIBS)
 
 $(PROBE): $(call objects,probe)
@@ -115,12 +115,17 @@ obj/helpers/%.o: $(HELPERS)/%.c $(S)/build.mk | $(UAPI)
 obj/helpers.a: $(HELPER_OBJS)
 	$(archive)
 
-tests/shim: $(call objects,tests/shim) obj/run/environment.o obj/run/link.o $(MODEL_CLIENT) \
-	$(OFFER_OBJS)
-tests/pins tests/shim tests/verbs: obj/helpers.a
-tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
+tests/shim: $(call objects,tests/shim)
+tests/job tests/shim: $(MODEL_CLIENT)
+tests/job tests/pins tests/shim tests/verbs: obj/helpers.a
+tests/job tests/pins tests/shim tests/verbs: private TEST_LIBS += -lmnl
+tests/shim: private TEST_LIBS += -luring
 tests/user_ucx: private TEST_LIBS += -lucp
 tests/user_libfabric: private TEST_LIBS += -lfabric
+tests: tests/user_asan
+tests/user_asan: obj/tests/user_libfabric.o
+	$(call show,LD)
+	$(Q)$(LINK) -fsanitize=address $< -lfabric
 tests: tests/rnr_retry.so tests/stall_revoke.so
 tests/%.so: obj/tests/preload/%.o
 	$(call show,LD)

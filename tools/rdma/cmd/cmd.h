@@ -48,6 +48,9 @@ uint64_t cmd_size_arg(const char *text);
 /* "30" or "30s" */
 uint32_t cmd_seconds_arg(const char *text);
 
+/* Open the file of --domain, making it if it is missing, or die. */
+int cmd_open_domain(const char *path);
+
 /* The more fds a server or a keeper may have, the more clients it can take at once. */
 void cmd_raise_file_limit(void);
 

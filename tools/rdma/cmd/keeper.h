@@ -1,36 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Each of these dies on failure. */
 #ifndef CMD_KEEPER_H
 #define CMD_KEEPER_H
 
-#include <sys/types.h>
-
+#include "../pool/offer.h"
 #include "../run/environment.h"
 
+/* A copy of @fd, which may be -1, that both the command and the keeper will have */
+struct run_fd keeper_bequeath(int fd);
+/* The keeper is to hold @offer, and each that follows it. Returns the pool's shelf. */
+struct run_fd keeper_add_pool(const char *dir, const char *name, const struct pool_offer *offer);
 /*
- * Start the keeper of the last run in @env, and fill in how to reach it. It blanks
- * its copy of @args, so that it is not taken for the command. Dies on failure.
+ * Fill in the rest of @run, and start a keeper if it needs one. That blanks its copy
+ * of @args, so that it is not taken for the command.
  */
-pid_t keeper_start(struct run_env *env, char **args);
-
-/* keeper_serve.c */
-
-/**
- * struct keeper - What a keeper starts with
- * @env: Its run is the last
- * @listener: Its socket
- * @command: A pidfd of the command
- * @tally_fd: A memfd of a struct tally
- * @tally: That, mapped
- */
-struct keeper {
-	const struct run_env *env;
-	int listener;
-	int command;
-	int tally_fd;
-	struct tally *tally;
-};
-
-/* Returns when the command has exited and no process of the run is connected. */
-void keeper_serve(const struct keeper *keeper);
+void keeper_start(struct run *run, char **args);
+/* The command could not be run, so there is nothing to sum up. */
+void keeper_cancel(void);
 
 #endif /* CMD_KEEPER_H */

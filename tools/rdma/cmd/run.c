@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +12,8 @@
 #include "../pool/error.h"
 #include "../pool/fd.h"
 #include "../pool/offer.h"
+#include "../pool/pins.h"
+#include "../verbs/modules.h"
 #include "cmd.h"
 #include "keeper.h"
 
@@ -25,14 +26,20 @@
 #define EXIT_CANNOT_RUN	126
 #define EXIT_NOT_FOUND	127
 
+static void set_env(const char *variable, const char *value)
+{
+	if (setenv(variable, value, 1))
+		cmd_die("cannot set %s: %m", variable);
+}
+
 static void append_to_env(const char *variable, const char *item)
 {
 	const char *old = getenv(variable) ?: "";
 	char *value;
 
-	if (asprintf(&value, "%s%s%s", old, *old ? ":" : "", item) < 0 ||
-	    setenv(variable, value, 1))
-		cmd_die("cannot set %s: %m", variable);
+	if (asprintf(&value, "%s%s%s", old, *old ? ":" : "", item) < 0)
+		cmd_die("out of memory");
+	set_env(variable, value);
 	free(value);
 }
 
@@ -60,79 +67,56 @@ static void preload(const char *file)
 	free(self);
 }
 
-/* A copy of the close-on-exec @fd for the program to inherit. */
-static int bequeath(int fd)
-{
-	int copy;
-
-	if (fd < 0)
-		return -1;
-	copy = fcntl(fd, F_DUPFD, RUN_ENV_FIRST_FD);
-	if (copy < 0)
-		cmd_die("cannot pass on fds from number %d up; raise 'ulimit -n'",
-			RUN_ENV_FIRST_FD);
-	return copy;
-}
-
-static void fetch(const char *name, uint32_t wait_seconds, struct pool_offer *offer)
+static char *fetch(const char *name, uint32_t wait_seconds, struct pool_offer *offer)
 {
 	int64_t deadline = pool_deadline(wait_seconds * 1000);
+	char *dir = NULL;
 
-	while (pool_offer_find(name, deadline, offer, NULL) || pool_offer_usable(offer, name)) {
+	while (pool_offer_find(name, deadline, offer, &dir) || pool_offer_usable(offer, name)) {
 		/* The program can still register what it has mapped. */
 		if (errno == ENODATA) {
 			cmd_note("%s", pool_error());
-			pool_close(&offer->fds[POOL_FD_EXPORT]);
-			offer->more.nr_regs = 1;
-			return;
+			break;
 		}
 		pool_offer_close(offer);
 		if (!wait_seconds || !pool_try_again(deadline))
 			cmd_die("%s", pool_error());
 	}
+	return dir;
 }
 
-/* Each registration of the pool is one entry. */
 static void join(struct run_env *env, const char *name, uint32_t wait_seconds)
 {
+	struct run_pool *pool = &env->pools[env->nr_pools];
 	struct pool_offer offer;
-	int file, label, mark;
+	char *dir;
 
-	fetch(name, wait_seconds, &offer);
-	if (env->nr_pools + offer.more.nr_regs > RUN_ENV_MAX_POOLS)
-		cmd_die("cannot join pool '%s': a run takes at most %d pools, each counted once for each device",
-			name, RUN_ENV_MAX_POOLS);
-	file = bequeath(offer.fds[POOL_FD_FILE]);
-	label = bequeath(offer.fds[POOL_FD_LABEL]);
-	mark = bequeath(offer.fds[POOL_FD_MARK]);
-
-	for (unsigned int i = 0; i < offer.more.nr_regs; i++) {
-		struct run_pool *pool = &env->pools[env->nr_pools++];
-		int fd = offer.fds[pool_export_slot(i)];
-
-		if (fd < 0 && (env->runs[env->nr_runs - 1].flags & RUN_STRICT))
-			cmd_die("pool '%s' has no registration to share; run without --strict",
-				name);
-		if (fd < 0)
-			cmd_note("pool '%s' has no registration to share; the program will make its own",
-				 name);
-		else if (pool_hung_up(fd))
+	if (env->nr_pools++ == RUN_ENV_MAX_POOLS)
+		cmd_die("cannot join pool '%s': a run takes at most %d pools", name,
+			RUN_ENV_MAX_POOLS);
+	dir = fetch(name, wait_seconds, &offer);
+	if (offer.fds[POOL_FD_EXPORT] < 0 && (env->runs[env->nr_runs - 1].flags & RUN_STRICT))
+		cmd_die("pool '%s' has no registration to share; run without --strict", name);
+	if (offer.fds[POOL_FD_EXPORT] < 0)
+		cmd_note("pool '%s' has no registration to share; the program will make its own",
+			 name);
+	for (unsigned int i = 0; i < offer.more.nr_regs; i++)
+		if (pool_hung_up(offer.fds[pool_export_slot(i)]))
 			cmd_die("the device of pool '%s' was removed; serve the pool again", name);
 
-		*pool = (struct run_pool){
-			.run = env->nr_runs - 1,
-			.export_fd = bequeath(fd),
-			.file_fd = file,
-			.label_fd = label,
-			.mark_fd = mark,
-			.file_dev = offer.msg.file_dev,
-			.file_ino = offer.msg.file_ino,
-			.offset = offer.msg.offset,
-			.length = offer.msg.length,
-		};
-		snprintf(pool->name, sizeof(pool->name), "%s", name);
-	}
-	pool_offer_close(&offer);
+	*pool = (struct run_pool){
+		.run = env->nr_runs - 1,
+		.file = keeper_bequeath(offer.fds[POOL_FD_FILE]),
+		.shelf = keeper_add_pool(dir, name, &offer),
+		.offset = offer.msg.offset,
+		.length = offer.msg.length,
+	};
+	pool->file.dev = offer.msg.file_dev;
+	pool->file.ino = offer.msg.file_ino;
+	snprintf(pool->name, sizeof(pool->name), "%s", name);
+	/* With these, a restarted server finds the pool even if the keeper was killed. */
+	keeper_bequeath(offer.fds[POOL_FD_LABEL]);
+	keeper_bequeath(offer.fds[POOL_FD_MARK]);
 }
 
 static bool can_reopen(int fd)
@@ -142,37 +126,84 @@ static bool can_reopen(int fd)
 	return again >= 0;
 }
 
-/* Returns the keeper's pid. */
-static pid_t start_run(const char **names, unsigned int flags, uint32_t wait_seconds, char **args)
+static void check_pins(unsigned int flags)
 {
-	static struct run_env env;
-	unsigned int first;
+	const char *why;
+	uint64_t min;
+
+	if (!pool_pins_minimum(&min))
+		why = why_kernel_cannot_share();
+	else if (!min)
+		why = CORE_PARAMETERS "shared_pin_min is 0";
+	else
+		return;
+	if (flags & RUN_STRICT)
+		cmd_die("pins cannot be shared (--strict): %s", why);
+	cmd_note("warning: pins will not be shared: %s", why);
+}
+
+static void name_domain(struct run *run, const char *path)
+{
+	char *dir = *path == '/' ? NULL : getcwd(NULL, 0), *absolute;
+
+	run->domain = keeper_bequeath(cmd_open_domain(path));
+	if (asprintf(&absolute, "%s%s%s", dir ?: "", dir ? "/" : "", path) < 0)
+		cmd_die("out of memory");
+	set_env(RUN_ENV_DOMAIN_PATH, absolute);
+}
+
+static void load_shim(const struct run_env *env, unsigned int first)
+{
 	bool locked = false;
-	pid_t keeper;
+	char *asan;
 
-	run_env_get(&env);
-	if (env.nr_runs == RUN_ENV_MAX_RUNS)
-		cmd_die("runs cannot be nested more than %d deep", RUN_ENV_MAX_RUNS);
-	env.runs[env.nr_runs++] = (struct run){ .flags = flags };
-
-	for (first = env.nr_pools; *names; names++)
-		join(&env, *names, wait_seconds);
 	/* A pool made with --size has no other path that a program could map. */
-	for (unsigned int i = first; i < env.nr_pools; i++) {
-		const struct run_pool *pool = &env.pools[i];
-
-		if (run_env_name_file(&env, pool, pool->file_fd))
+	for (const struct run_pool *p = env->pools + first; p < env->pools + env->nr_pools; p++) {
+		if (run_env_name_file(env, p, p->file.fd))
 			cmd_die("cannot set the environment: %m");
-		locked |= pool->file_fd >= 0 && !can_reopen(pool->file_fd);
+		locked |= p->file.fd >= 0 && !can_reopen(p->file.fd);
 	}
 	preload(SHIM_FILE);
 	if (locked)
 		preload(REOPEN_FILE);
 
-	keeper = keeper_start(&env, args);
+	/* The shim has this as a default too, but a program's own defaults replace those. */
+	if (asprintf(&asan, RUN_ASAN_OPTIONS ":%s", getenv("ASAN_OPTIONS") ?: "") < 0)
+		cmd_die("out of memory");
+	set_env("ASAN_OPTIONS", asan);
+}
+
+static void start_run(const char **names, unsigned int flags, const char *domain,
+		      uint32_t wait_seconds, char **args)
+{
+	const struct run_fd none = { .fd = -1 };
+	static struct run_env env;
+	unsigned int first;
+	struct run *run;
+
+	run_env_get(&env);
+	if (env.nr_runs == RUN_ENV_MAX_RUNS)
+		cmd_die("runs cannot be nested more than %d deep", RUN_ENV_MAX_RUNS);
+	run = &env.runs[env.nr_runs++];
+	*run = (struct run){ flags, getpid(), getpid(), 0, 0, none, none, none, none };
+
+	/* Under --one-pd the shim finds out more, from the program's own device. */
+	if ((flags & (RUN_AUTO | RUN_ONE_PD)) == RUN_AUTO)
+		check_pins(flags);
+	for (first = env.nr_pools; *names; names++)
+		join(&env, *names, wait_seconds);
+	if (domain)
+		name_domain(run, domain);
+	/* UCX would make its QPs with DEVX, which cannot name a shareable PD. */
+	if ((flags & RUN_ONE_PD) && !getenv("UCX_IB_MLX5_DEVX"))
+		set_env("UCX_IB_MLX5_DEVX", "no");
+
+	if (env.nr_pools > first || (flags & (RUN_ONE_PD | RUN_VERBOSE | RUN_NO_ATOMICS))) {
+		load_shim(&env, first);
+		keeper_start(run, args);
+	}
 	if (run_env_put(&env))
 		cmd_die("cannot set the environment: %m");
-	return keeper;
 }
 
 static bool is_served(const char *name)
@@ -213,23 +244,28 @@ static int run_main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "auto", no_argument, NULL, RUN_AUTO },
 		{ "one-pd", no_argument, NULL, RUN_ONE_PD },
+		{ "domain", required_argument, NULL, 'd' },
+		{ "no-atomics", no_argument, NULL, RUN_NO_ATOMICS },
 		{ "strict", no_argument, NULL, RUN_STRICT },
 		{ "verbose", no_argument, NULL, 'v' },
 		{ "wait", required_argument, NULL, 'w' },
 		CMD_OPTION_HELP,
 		{}
 	};
-	const char *names[argc];
+	const char *names[argc], *domain = NULL;
 	uint32_t wait_seconds = 0;
 	unsigned int flags = 0;
 	int opt, status, count = 0;
-	pid_t keeper;
 
 	/* Options may stand among the names, but not in the command. */
 	for (;;) {
 		bool needs_name = !count && !(flags & (RUN_AUTO | RUN_ONE_PD));
 
 		opt = cmd_getopt(argc, argv, "+v", options);
+		if (opt == 'd') {
+			domain = optarg;
+			opt = RUN_DOMAIN | RUN_ONE_PD | RUN_AUTO;
+		}
 		if (opt == 'w')
 			wait_seconds = cmd_seconds_arg(optarg);
 		else if (opt != -1)
@@ -246,25 +282,27 @@ static int run_main(int argc, char **argv)
 		cmd_usage("no command given to run");
 	names[count] = NULL;
 
-	keeper = start_run(names, flags, wait_seconds, argv + optind);
+	start_run(names, flags, domain, wait_seconds, argv + optind);
 	execvp(argv[optind], argv + optind);
 	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	cmd_note("cannot run '%s': %m", argv[optind]);
-	kill(keeper, SIGKILL);
+	keeper_cancel();
 	return status;
 }
 
 const struct command cmd_run = {
 	.name = "run",
 	.synopsis = "[OPTION...] [NAME...] -- COMMAND [ARGUMENT...]",
-	.summary = "Run a program whose processes pin their shared memory only once",
+	.summary = "Run a program whose processes share their registrations",
 	.options =
-		"      --auto     share any shared memory that the program registers, not only\n"
-		"                 that of the pools named\n"
-		"      --one-pd   put the whole run in one PD, so that an adapter's translation\n"
-		"                 entries are shared too; rules out memory windows and DEVX\n"
-		"      --strict   fail a registration of such memory that cannot be shared\n"
-		"      --wait N   wait N seconds for a pool's server or device that is not there\n"
-		"  -v, --verbose  report each registration, and end with a summary\n",
+		"      --auto         share any shared memory that the program registers, not\n"
+		"                     only that of the pools named\n"
+		"      --one-pd       put the run in one PD, so that translation entries are\n"
+		"                     shared too; rules out memory windows and DEVX\n"
+		"      --domain FILE  both, in the PD of all who name FILE\n"
+		"      --no-atomics   drop the atomic right where relaxed ordering is asked for\n"
+		"      --strict       fail a registration that should be shared, and cannot be\n"
+		"      --wait N       wait N seconds for a pool's server or device\n"
+		"  -v, --verbose      report what each registration took, and sum up\n",
 	.main = run_main,
 };

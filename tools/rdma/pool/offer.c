@@ -178,7 +178,7 @@ static bool find_rest(struct pool_offer *offer, size_t received)
 	return true;
 }
 
-static int read_answer(int sock, const char *name, struct pool_offer *offer)
+static int read_answer(int sock, int flags, const char *name, struct pool_offer *offer)
 {
 	struct pool_msg *msg = &offer->msg;
 	struct iovec iov = { offer, offsetof(struct pool_offer, fds) };
@@ -193,7 +193,7 @@ static int read_answer(int sock, const char *name, struct pool_offer *offer)
 	ssize_t len;
 
 	memset(msg, 0, sizeof(*msg));
-	len = recvmsg(sock, &hdr, MSG_CMSG_CLOEXEC);
+	len = recvmsg(sock, &hdr, flags | MSG_CMSG_CLOEXEC);
 	complete = len >= 0 && take_fds(&hdr, offer);
 	if (len <= 0)
 		return pool_fail(ECONNRESET,
@@ -282,7 +282,16 @@ int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool
 		return pool_fail(ETIMEDOUT,
 				 "the server of pool '%s' does not answer; check that it is not stopped",
 				 name);
-	if (!read_answer(sock, name, offer))
+	if (!read_answer(sock, 0, name, offer))
+		return 0;
+	pool_offer_close(offer);
+	return -1;
+}
+
+int pool_offer_peek(int sock, const char *name, struct pool_offer *offer)
+{
+	memset(offer->fds, -1, sizeof(offer->fds));
+	if (!read_answer(sock, MSG_PEEK | MSG_DONTWAIT, name, offer))
 		return 0;
 	pool_offer_close(offer);
 	return -1;

@@ -129,7 +129,9 @@ int pool_connect_failed(const char *dir, const char *name);
 /* Returns the socket on which the server will answer. This does not wait. */
 int pool_offer_ask(const char *dir, const char *name);
 int pool_offer_receive(int sock, const char *name, int64_t deadline, struct pool_offer *offer);
-/* Both, until the server is not busy */
+/* A copy of the offer that is waiting in @sock, and stays there. This does not wait. */
+int pool_offer_peek(int sock, const char *name, struct pool_offer *offer);
+/* Ask and receive, until the server is not busy */
 int pool_offer_fetch_at(const char *dir, const char *name, int64_t deadline,
 			struct pool_offer *offer);
 /* The same, where a client looks. If @dir is not NULL, the caller frees *@dir. */

@@ -45,15 +45,11 @@ static int ask_server(int fd)
 {
 	struct pool_offer offer;
 	struct run_env env;
-	struct stat st;
 	int file = -1;
 
-	if (fstat(fd, &st))
-		return -1;
 	run_env_get(&env);
 	for (const struct run_pool *p = env.pools; file < 0 && p < env.pools + env.nr_pools; p++) {
-		if (p->file_dev != st.st_dev || p->file_ino != st.st_ino ||
-		    (p > env.pools && !strcmp(p->name, p[-1].name)) ||
+		if (!run_fd_is(&p->file, fd) ||
 		    pool_offer_fetch(p->name, SERVER_TIMEOUT_MS, &offer))
 			continue;
 		if (is_alike(fd, offer.fds[POOL_FD_FILE]))

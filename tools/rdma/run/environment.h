@@ -14,53 +14,76 @@
 #define RUN_ENV_MAX_POOLS	64
 /* Clear of the numbers that shell scripts pick for themselves. */
 #define RUN_ENV_FIRST_FD	100
+/* A second variable: the absolute path of the innermost --domain */
+#define RUN_ENV_DOMAIN_PATH	"RDMA_SHARE_RUN_DOMAIN"
+/* AddressSanitizer refuses to start after another library. Ours has no allocator. */
+#define RUN_ASAN_OPTIONS	"verify_asan_link_order=0"
 
 enum run_flags {
 	RUN_STRICT = 1 << 0,
 	RUN_VERBOSE = 1 << 1,
 	RUN_AUTO = 1 << 2,
 	RUN_ONE_PD = 1 << 3,
+	RUN_DOMAIN = 1 << 4,
+	RUN_NO_ATOMICS = 1 << 5,
+	RUN_SUMMARY = RUN_STRICT | RUN_VERBOSE,
+};
+
+/**
+ * struct run_fd - An inherited fd, and how to know it again
+ * @fd: Its number, or -1 if there is none
+ * @mode: O_RDONLY, O_WRONLY or O_RDWR
+ * @dev: Its st_dev
+ * @ino: Its st_ino
+ * @moved: Where this process has it, after it had to get it again; or 0
+ */
+struct run_fd {
+	int fd;
+	int mode;
+	unsigned long long dev;
+	unsigned long long ino;
+	int moved;
 };
 
 /**
  * struct run - One use of "rdma-share run"
  * @flags: RUN_*
  * @pid: The process that became the command
- * @uid: The keeper's user
- * @lifeline: A connection that keeps the keeper alive
- * @address: Names the keeper's socket
+ * @keeper: A process that has each fd at the same number. If none was started, @pid.
+ * @address: Names the keeper's socket, or is 0
  * @token: Proves to the keeper that a process is part of the run
+ * @lifeline: A pipe. The keeper stays while that has a writer.
+ * @tally: A memfd of a struct tally
+ * @domain: The file that names its PD. For a domain of its own, that is @tally.
+ * @output: The standard error that it began with
  */
 struct run {
 	unsigned int flags;
 	int pid;
-	unsigned int uid;
-	int lifeline;
+	int keeper;
 	unsigned long long address;
 	unsigned long long token;
+	struct run_fd lifeline;
+	struct run_fd tally;
+	struct run_fd domain;
+	struct run_fd output;
 };
 
 /**
- * struct run_pool - One registration of a pool that a run has joined
+ * struct run_pool - A pool that a run has joined
  * @run: Index of that run
- * @export_fd: The pool's export fd, or -1 if it has no registration
- * @file_fd: The pool's file, or -1 if the server withholds it
- * @label_fd: With this and the next, a restarted server finds the pool; or -1
- * @mark_fd: Neither is passed on in the variable
- * @file_dev: st_dev of the file
- * @file_ino: st_ino of the file
- * @offset: Where in the file @export_fd's first byte is
- * @length: Number of bytes that @export_fd covers
+ * @file: The pool's file. If the server withholds it, only its numbers are known.
+ * @shelf: A socket in which the newest offer lies, to be peeked at and never read
+ * @offset: Where in the file the pool starts
+ * @length: The bytes that it had when it was joined
  * @name: The pool's name
+ *
+ * Export fds are not inherited, as nobody could then take an old one away.
  */
 struct run_pool {
 	unsigned int run;
-	int export_fd;
-	int file_fd;
-	int label_fd;
-	int mark_fd;
-	unsigned long long file_dev;
-	unsigned long long file_ino;
+	struct run_fd file;
+	struct run_fd shelf;
 	unsigned long long offset;
 	unsigned long long length;
 	char name[POOL_NAME_MAX + 1];
@@ -73,6 +96,9 @@ struct run_env {
 	struct run runs[RUN_ENV_MAX_RUNS];
 	struct run_pool pools[RUN_ENV_MAX_POOLS];
 };
+
+/* Whether @fd is the file that @known was */
+bool run_fd_is(const struct run_fd *known, int fd);
 
 /* Leaves @env empty outside a run. */
 void run_env_get(struct run_env *env);

@@ -8,18 +8,25 @@
 #include <stdint.h>
 
 enum outcome {
-	SHARED,
-	/* Not the shim's business, even with --strict */
+	/* It has no translation entries of its own. */
+	VIEW,
+	JOINED,
+	/* It has, and something is shared or can be. */
+	VIEW_APART,
+	FIRST,
+	/* There was nothing to share. */
 	NOT_POOL_MEMORY,
-	PRIVATE_MEMORY,
-	OWN_SHAREABLE_PD,
+	NO_DOMAIN,
+	SMALL,
+	UNSHARED_MEMORY,
+	/* From here on, --strict fails it. */
+	FIRST_FAULT,
+	DEVICE_DECLINES = FIRST_FAULT,
+	MISSED,
 	/* A view would differ from what the program asked for */
-	ON_DEMAND,
 	ODD_REQUEST,
 	NOT_ONE_FILE,
-	PRIVATE_MAPPING,
-	NOT_READABLE,
-	NOT_WRITABLE,
+	BAD_MAPPING,
 	/* The pool does not offer it */
 	LEAVES_POOL,
 	BEYOND_GRANT,
@@ -28,11 +35,9 @@ enum outcome {
 	/* From here on the user cannot have expected it, and is told once. */
 	FIRST_SURPRISE,
 	PAGES_DISCARDED = FIRST_SURPRISE,
-	NO_MAPPED_VIEWS,
-	NO_DRIVER,
+	NO_KERNEL,
 	NO_PROC,
-	NO_KEEPER,
-	CANNOT_PIN,
+	OUT_OF_REACH,
 	KERNEL_REFUSED,
 	NR_OUTCOMES,
 };
@@ -50,15 +55,35 @@ struct tally_line {
 	_Atomic uint64_t bytes;
 };
 
+/**
+ * struct tally - A run's counts
+ * @keeper: How the command learns its keeper's pid, or a negative errno
+ * @printed: Someone has summed it up
+ * @notices: Bit N: notice N has been given
+ * @pinned: Bytes that its registrations have pinned
+ * @untold: The kernel did not tell that of each
+ * @host_peak: If so, the most pages that the host was seen to have registered, above
+ *	how many of them were pinned, in 32 bits each
+ * @done: By outcome
+ * @refused: By outcome
+ */
 struct tally {
+	int keeper;
+	atomic_bool printed;
 	_Atomic uint64_t notices;
+	_Atomic uint64_t pinned;
+	atomic_bool untold;
+	_Atomic uint64_t host_peak;
 	struct tally_line done[NR_OUTCOMES];
 	struct tally_line refused[NR_OUTCOMES];
 };
 
-/* Why a registration was not shared */
+/* One line on stderr, in one write(), which leaves stdio and errno alone */
+void run_say(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
 const char *outcome_text(enum outcome outcome);
-/* The end of a run with these RUN_* flags, on stderr */
+const char *outcome_entries(enum outcome outcome);
+/* The end of a run with these RUN_* flags. Only the first caller prints it. */
 void tally_print(struct tally *tally, unsigned int flags);
 
 #endif /* RUN_TALLY_H */

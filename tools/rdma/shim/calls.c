@@ -28,13 +28,13 @@ struct ib_uverbs_attr *call_attr(const struct call *call, uint16_t id)
 	return NULL;
 }
 
-const void *call_input(const struct call *call, uint16_t id, size_t size)
+void *call_buffer(const struct call *call, uint16_t id, size_t size)
 {
-	const struct ib_uverbs_attr *attr = call_attr(call, id);
+	struct ib_uverbs_attr *attr = call_attr(call, id);
 
 	if (!attr || attr->len < size)
 		return NULL;
-	return attr->len <= sizeof(attr->data) ? &attr->data : (void *)(uintptr_t)attr->data;
+	return (void *)(uintptr_t)attr->data;
 }
 
 void call_output(const struct call *call, uint16_t id, const void *data, size_t size)

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The program's ioctls, and which of them the shim answers. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <sys/param.h>
+#include <infiniband/verbs.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
 #include "shim.h"
@@ -47,8 +50,8 @@ static bool is_command(const struct call *call, uint64_t command)
 
 static bool read_command(struct request *req)
 {
-	const struct ib_uverbs_reg_mr *cmd = call_input(&req->call, UVERBS_ATTR_CORE_IN,
-							sizeof(*cmd));
+	const struct ib_uverbs_reg_mr *cmd = call_buffer(&req->call, UVERBS_ATTR_CORE_IN,
+							 sizeof(*cmd));
 
 	if (!cmd)
 		return false;
@@ -112,100 +115,141 @@ static void answer(const struct request *req)
 	call_output(call, UVERBS_ATTR_UHW_OUT, "", 0);
 }
 
+static void drop_atomics(struct request *req)
+{
+	const uint32_t both = IB_UVERBS_ACCESS_REMOTE_ATOMIC | IB_UVERBS_ACCESS_RELAXED_ORDERING;
+	const struct call *call = &req->call;
+	struct ib_uverbs_reg_mr *cmd;
+
+	if ((req->access & both) != both)
+		return;
+	req->access &= ~IB_UVERBS_ACCESS_REMOTE_ATOMIC;
+	if (call->hdr->object_id == UVERBS_OBJECT_MR) {
+		call_attr(call, REG_ACCESS)->len = sizeof(uint64_t);
+		call_attr(call, REG_ACCESS)->data = req->access;
+	} else {
+		cmd = call_buffer(call, UVERBS_ATTR_CORE_IN, sizeof(*cmd));
+		cmd->access_flags = req->access;
+	}
+}
+
+/* Of a registration that the kernel has made */
+static uint32_t new_handle(const struct call *call)
+{
+	const struct ib_uverbs_reg_mr_resp *resp = call_buffer(call, UVERBS_ATTR_CORE_OUT,
+							       sizeof(*resp));
+
+	return call->hdr->object_id == UVERBS_OBJECT_MR ? call_attr(call, REG_HANDLE)->data :
+							  resp->mr_handle;
+}
+
+static int refuse(const struct request *req, enum outcome outcome)
+{
+	shim_report(req, outcome, true);
+	errno = EPERM;
+	return -1;
+}
+
+/* Ask the kernel what the new MR has cost. @outcome is what the pools had to say. */
+static int judge(struct request *req, enum outcome outcome)
+{
+	static const enum outcome outcomes[] = {
+		[IB_UVERBS_SHARE_REUSE_NOT_ASKED] = NO_DOMAIN,
+		[IB_UVERBS_SHARE_REUSE_JOINED] = JOINED,
+		[IB_UVERBS_SHARE_REUSE_FIRST] = FIRST,
+		[IB_UVERBS_SHARE_REUSE_SMALL] = SMALL,
+		[IB_UVERBS_SHARE_REUSE_MEMORY] = UNSHARED_MEMORY,
+		[IB_UVERBS_SHARE_REUSE_ACCESS] = ODD_REQUEST,
+		[IB_UVERBS_SHARE_REUSE_DRIVER] = DEVICE_DECLINES,
+		[IB_UVERBS_SHARE_REUSE_MISSED] = MISSED,
+	};
+	struct ib_uverbs_share_reuse_info info = {};
+	uint32_t mr = new_handle(&req->call);
+	enum outcome reuse;
+
+	if (outcome == VIEW)
+		req->pinned = 0;
+	if (!method_query_reuse(&req->call, mr, &info))
+		req->pinned = info.pinned;
+	reuse = outcomes[MIN(info.outcome, IB_UVERBS_SHARE_REUSE_MISSED)];
+
+	if (outcome == VIEW) {
+		outcome = reuse == JOINED ? VIEW : VIEW_APART;
+	} else if (reuse >= FIRST_FAULT && shim_run(RUN_STRICT)) {
+		method_destroy_mr(&req->call, mr);
+		req->error = 0;
+		return refuse(req, reuse);
+	} else if (reuse <= FIRST || (outcome == NOT_POOL_MEMORY && shim_run(RUN_AUTO))) {
+		req->error = 0;
+		outcome = reuse;
+	}
+	shim_report(req, outcome, false);
+	return 0;
+}
+
 static int register_memory(const struct call *call)
 {
-	struct request req = { .call = *call };
+	struct request req = { .call = *call, .pinned = -1 };
 	enum outcome outcome;
-	bool refused;
-	int ret;
 
 	if (!(call->hdr->object_id == UVERBS_OBJECT_MR ? read_method(&req) : read_command(&req)))
 		return pass_on(call);
+	if (shim_run(RUN_NO_ATOMICS))
+		drop_atomics(&req);
 
 	outcome = register_view(&req);
-	refused = outcome > OWN_SHAREABLE_PD && shim_run(RUN_STRICT);
-	shim_report(&req, outcome, refused);
-	if (refused) {
-		errno = EPERM;
-		return -1;
-	}
-	if (outcome == SHARED) {
-		handles_add_view(&req);
+	/* With --auto, what no pool offers is shared as other memory is. */
+	if (outcome >= FIRST_FAULT && shim_run(RUN_STRICT) && !shim_run(RUN_AUTO))
+		return refuse(&req, outcome);
+	if (outcome == VIEW) {
 		answer(&req);
-		return 0;
-	}
-
-	ret = pass_on(call);
-	/* What a process had when it died may still be using up the memlock allowance. */
-	if (ret && errno == ENOMEM && shim_run(RUN_AUTO)) {
-		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, 0);
-		ret = pass_on(call);
-	}
-	return ret;
-}
-
-/* The entry goes first: once the handle is free, another thread may get it. */
-static int deregister_memory(const struct call *call)
-{
-	const struct ib_uverbs_attr *handle = call_attr(call, UVERBS_ATTR_DESTROY_MR_HANDLE);
-	const struct ib_uverbs_dereg_mr *cmd = call_input(call, UVERBS_ATTR_CORE_IN, sizeof(*cmd));
-	uint64_t release = 0;
-
-	if (call->hdr->object_id == UVERBS_OBJECT_MR && handle)
-		release = handles_remove(call->fd, handle->data);
-	else if (cmd)
-		release = handles_remove(call->fd, cmd->mr_handle);
-	if (pass_on(call))
+	} else if (pass_on(call)) {
+		shim_report_failure(&req, outcome);
 		return -1;
-	if (release)
-		link_ask(shim_run(RUN_AUTO), LINK_RELEASE, release);
+	}
+
+	if (shim_run(RUN_SUMMARY))
+		return judge(&req, outcome);
+	shim_report(&req, outcome, false);
 	return 0;
 }
 
-/* Both methods have the new handle first. */
-static int note_own_pd(const struct call *call)
-{
-	if (pass_on(call))
-		return -1;
-	handles_add_own_pd(call->fd, call_attr(call, UVERBS_ATTR_PD_IMPORT_HANDLE)->data);
-	return 0;
-}
-
-/* Say why, if the call failed for being in the run's PD. */
+/* Say why, if the call failed for being in a domain or on a view. */
 static int explain_refusal(const struct call *call)
 {
 	if (!pass_on(call))
 		return 0;
 	if (errno == EOPNOTSUPP && is_command(call, IB_USER_VERBS_CMD_ALLOC_MW)) {
 		if (shim_first(NOTICE_WINDOW))
-			shim_say("a memory window was refused; run this program without --one-pd");
+			run_say("a memory window was refused; run this program without --one-pd or --domain");
 	} else if (errno == EOPNOTSUPP && is_command(call, IB_USER_VERBS_CMD_REREG_MR)) {
 		if (shim_first(NOTICE_REREGISTER))
-			shim_say("re-registering was refused; run this program without --one-pd");
+			run_say("re-registering was refused; it always is under --one-pd or --domain, and for a view of a pool");
 	} else if (call->hdr->object_id == MLX5_IB_OBJECT_DEVX_OBJ && shim_first(NOTICE_DEVX)) {
-		shim_say("a DEVX object was refused; if it names a PD, run this program without --one-pd (for UCX, or set UCX_IB_MLX5_DEVX=no)");
+		run_say("a DEVX object was refused; if it names a PD, run this program without --one-pd or --domain");
 	}
 	return -1;
+}
+
+static bool can_have_views(void)
+{
+	return shim_env()->nr_pools || shim_run(RUN_ONE_PD);
 }
 
 static int (*handler_of(const struct call *call))(const struct call *call)
 {
 	if (is_command(call, IB_USER_VERBS_CMD_REG_MR) ||
 	    is_method(call, UVERBS_OBJECT_MR, METHOD_REG_MR))
-		return register_memory;
-	if (is_command(call, IB_USER_VERBS_CMD_DEREG_MR) ||
-	    is_method(call, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY))
-		return deregister_memory;
-	if (is_method(call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_ALLOC_SHAREABLE) ||
-	    is_method(call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_IMPORT))
-		return note_own_pd;
+		return shim_env()->nr_pools || shim_run(RUN_SUMMARY | RUN_NO_ATOMICS) ?
+		       register_memory : NULL;
+	if (is_command(call, IB_USER_VERBS_CMD_REREG_MR) && can_have_views())
+		return explain_refusal;
 
 	if (!shim_run(RUN_ONE_PD))
 		return NULL;
 	if (is_command(call, IB_USER_VERBS_CMD_ALLOC_PD))
-		return one_pd_alloc;
+		return domain_alloc_pd;
 	if (is_command(call, IB_USER_VERBS_CMD_ALLOC_MW) ||
-	    is_command(call, IB_USER_VERBS_CMD_REREG_MR) ||
 	    (call->hdr->driver_id == RDMA_DRIVER_MLX5 &&
 	     is_method(call, MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_CREATE)))
 		return explain_refusal;
@@ -234,4 +278,31 @@ int ioctl(int fd, unsigned long request, ...)
 	if (!ret)
 		errno = err;
 	return ret;
+}
+
+/*
+ * The kernel refuses a view before it touches it, but libibverbs would tell the program
+ * that the MR was spoilt. The provider's library leads to the right libibverbs, which
+ * need not be in the global scope.
+ */
+int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		 int access)
+{
+	typeof(ibv_rereg_mr) *next = NULL;
+	void *provider = NULL;
+	Dl_info info;
+	int ret;
+
+	if (dladdr(mr->context->ops.poll_cq, &info))
+		provider = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	if (provider) {
+		next = dlsym(provider, "ibv_rereg_mr");
+		dlclose(provider);
+	}
+	/* The program, or another preloaded library, may have its own poll_cq(). */
+	if (!next || next == ibv_rereg_mr)
+		next = dlsym(RTLD_NEXT, "ibv_rereg_mr");
+	ret = next(mr, flags, pd, addr, length, access);
+	return ret == IBV_REREG_MR_ERR_CMD && errno == EOPNOTSUPP && can_have_views() ?
+	       IBV_REREG_MR_ERR_INPUT : ret;
 }

@@ -25,8 +25,6 @@ struct vma_query {
 };
 
 #define VMA_QUERY	_IOWR('f', 17, struct vma_query)
-#define VMA_READABLE	0x01
-#define VMA_WRITABLE	0x02
 #define VMA_SHARED	0x08
 #define VMA_OR_NEXT	0x10
 
@@ -49,8 +47,6 @@ int mapping_find(int maps, uint64_t address, struct mapping *map)
 		.file_dev = makedev(q.major, q.minor),
 		.file_ino = q.inode,
 		.shared = q.rights & VMA_SHARED,
-		.readable = q.rights & VMA_READABLE,
-		.writable = q.rights & VMA_WRITABLE,
 	};
 	return 0;
 }
@@ -66,10 +62,6 @@ void mapping_extend(int maps, struct mapping *map, uint64_t end)
 {
 	struct mapping next;
 
-	while (map->end < end && !mapping_find(maps, map->end, &next) && continues(map, &next)) {
+	while (map->end < end && !mapping_find(maps, map->end, &next) && continues(map, &next))
 		map->end = next.end;
-		map->shared &= next.shared;
-		map->readable &= next.readable;
-		map->writable &= next.writable;
-	}
 }

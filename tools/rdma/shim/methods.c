@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The kernel's methods, on the program's own context and without libibverbs. */
 #include <errno.h>
-#include <sys/stat.h>
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
@@ -41,56 +40,29 @@ static void destroy(const struct call *call, uint16_t object, uint16_t method, u
 	errno = err;
 }
 
-enum outcome method_supported(const struct call *call, uint64_t cap)
-{
-	union uverbs_req req;
-	uint64_t caps;
-
-	begin(&req, call, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_SHARE);
-	uverbs_req_out(&req, UVERBS_ATTR_QUERY_SHARE_RESP_CAPS, &caps, sizeof(caps));
-	if (invoke(&req, call))
-		return errno == EPROTONOSUPPORT ? NO_MAPPED_VIEWS : KERNEL_REFUSED;
-	if (caps & cap)
-		return SHARED;
-	return caps & IB_UVERBS_SHARE_CAP_VIEW ? NO_MAPPED_VIEWS : NO_DRIVER;
-}
-
-uint64_t method_device(const struct call *call)
-{
-	struct stat st;
-
-	return fstat(call->fd, &st) ? 0 : st.st_rdev;
-}
-
-int method_alloc_pd(const struct call *call, uint32_t *pd)
+int method_open_pd(const struct call *call, int fd, uint32_t flags, uint32_t *pd)
 {
 	struct mlx5_ib_alloc_pd_resp resp;
 	union uverbs_req req;
 
-	begin(&req, call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_ALLOC_SHAREABLE);
+	begin(&req, call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_OPEN);
+	uverbs_req_fd(&req, UVERBS_ATTR_PD_OPEN_FD, fd);
+	if (flags)
+		uverbs_req_in(&req, UVERBS_ATTR_PD_OPEN_FLAGS, &flags, sizeof(flags));
 	if (call->hdr->driver_id == RDMA_DRIVER_MLX5)
 		uverbs_req_out(&req, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
-	return create(&req, call, UVERBS_ATTR_PD_ALLOC_SHAREABLE_HANDLE, pd);
+	return create(&req, call, UVERBS_ATTR_PD_OPEN_HANDLE, pd);
 }
 
-int method_import_pd(const struct call *call, int fd, uint32_t *pd)
+int method_import_pd(const struct call *call, int fd, uint32_t flags, uint32_t *pd)
 {
 	union uverbs_req req;
 
 	begin(&req, call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_IMPORT);
 	uverbs_req_fd(&req, UVERBS_ATTR_PD_IMPORT_FD, fd);
+	if (flags)
+		uverbs_req_in(&req, UVERBS_ATTR_PD_IMPORT_FLAGS, &flags, sizeof(flags));
 	return create(&req, call, UVERBS_ATTR_PD_IMPORT_HANDLE, pd);
-}
-
-int method_export_pd(const struct call *call, uint32_t pd)
-{
-	union uverbs_req req;
-	int32_t fd;
-
-	begin(&req, call, UVERBS_OBJECT_PD, UVERBS_METHOD_PD_EXPORT);
-	uverbs_req_handle(&req, UVERBS_ATTR_PD_EXPORT_HANDLE, pd);
-	uverbs_req_out(&req, UVERBS_ATTR_PD_EXPORT_RESP_FD, &fd, sizeof(fd));
-	return invoke(&req, call) ?: fd;
 }
 
 int method_query_pdn(const struct call *call, uint32_t pd, uint32_t *pdn)
@@ -115,34 +87,15 @@ void method_destroy_mr(const struct call *call, uint32_t mr)
 		mr);
 }
 
-int method_export_memory(const struct call *call, const struct ib_uverbs_reg_mr *cmd)
+int method_query_reuse(const struct call *call, uint32_t mr,
+		       struct ib_uverbs_share_reuse_info *info)
 {
-	const uint64_t command = IB_USER_VERBS_CMD_REG_MR;
-	struct ib_uverbs_reg_mr_resp resp;
 	union uverbs_req req;
-	int32_t fd;
-	int ret;
 
-	begin(&req, call, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE);
-	uverbs_req_in(&req, UVERBS_ATTR_WRITE_CMD, &command, sizeof(command));
-	uverbs_req_in(&req, UVERBS_ATTR_CORE_IN, cmd, sizeof(*cmd));
-	uverbs_req_out(&req, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
-	/* The driver gets what the provider had for it. */
-	for (uint16_t id = UVERBS_ATTR_UHW_IN; id <= UVERBS_ATTR_UHW_OUT; id++) {
-		const struct ib_uverbs_attr *attr = call_attr(call, id);
-
-		if (attr)
-			uverbs_req_attr(&req, id, attr->len, attr->data);
-	}
-	if (invoke(&req, call))
-		return -1;
-
-	begin(&req, call, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_EXPORT);
-	uverbs_req_handle(&req, UVERBS_ATTR_MR_EXPORT_HANDLE, resp.mr_handle);
-	uverbs_req_out(&req, UVERBS_ATTR_MR_EXPORT_RESP_FD, &fd, sizeof(fd));
-	ret = invoke(&req, call);
-	method_destroy_mr(call, resp.mr_handle);
-	return ret ?: fd;
+	begin(&req, call, UVERBS_OBJECT_MR, UVERBS_METHOD_MR_QUERY_REUSE);
+	uverbs_req_handle(&req, UVERBS_ATTR_MR_QUERY_REUSE_HANDLE, mr);
+	uverbs_req_out(&req, UVERBS_ATTR_MR_QUERY_REUSE_RESP_INFO, info, sizeof(*info));
+	return invoke(&req, call);
 }
 
 int method_view(struct request *request, int fd, uint64_t offset)

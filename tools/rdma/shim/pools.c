@@ -11,23 +11,28 @@
 /* A registration must not hang on a server that is stopped. */
 #define SERVER_TIMEOUT_MS	5000
 
-/* For a process that has closed the inherited fd */
-static int ask_keeper(const struct run_pool *pool, enum link_op op)
-{
-	const struct run_env *env = shim_env();
+#define scoped_offer __attribute__((cleanup(pool_offer_close))) struct pool_offer
 
-	return link_ask(&env->runs[pool->run], op, pool - env->pools);
-}
-
-/* For one that has outlived the keeper too, or the registration that the run began with */
 static bool ask_server(const struct run_pool *pool, struct pool_offer *offer)
 {
 	if (pool_offer_fetch(pool->name, SERVER_TIMEOUT_MS, offer))
 		return false;
-	if (offer->msg.file_dev == pool->file_dev && offer->msg.file_ino == pool->file_ino)
+	if (offer->msg.file_dev == pool->file.dev && offer->msg.file_ino == pool->file.ino)
 		return true;
 	pool_offer_close(offer);
 	return false;
+}
+
+static int fd_of(const struct run_pool *pool, const struct run_fd *known)
+{
+	return shim_fd(&shim_env()->runs[pool->run], known, NULL);
+}
+
+/* The server is for a process that has closed the shelf, and cannot have it again. */
+static bool find_offer(const struct run_pool *pool, struct pool_offer *offer)
+{
+	return !pool_offer_peek(fd_of(pool, &pool->shelf), pool->name, offer) ||
+	       ask_server(pool, offer);
 }
 
 static bool is_within(const struct request *req, uint64_t offset, uint64_t start, uint64_t length)
@@ -35,22 +40,36 @@ static bool is_within(const struct request *req, uint64_t offset, uint64_t start
 	return offset >= start && req->length <= length && offset - start <= length - req->length;
 }
 
-static enum outcome outcome_of(int err, struct request *req, const struct run_pool *pool,
-			       uint64_t offset)
+static enum outcome view_of_offer(struct request *req, const struct run_pool *pool,
+				  const struct pool_offer *offer, uint64_t offset)
 {
+	int err = EXDEV;
+
+	if (!offer->more.nr_regs || offer->fds[POOL_FD_EXPORT] < 0)
+		return POOL_NOT_REGISTERED;
+	if (!is_within(req, offset, offer->msg.offset, offer->msg.length))
+		return LEAVES_POOL;
+
+	offset -= offer->msg.offset;
+	/* A device that has gone may have been another than the caller's. */
+	for (unsigned int i = 0; (err == EXDEV || err == EIO) && i < offer->more.nr_regs; i++)
+		err = method_view(req, offer->fds[pool_export_slot(i)], offset);
 	switch (err) {
 	case 0:
 		req->pool = pool;
 		req->pool_offset = offset;
-		return SHARED;
+		req->error = 0;
+		return VIEW;
 	case ESTALE:
 		return PAGES_DISCARDED;
+	case EINVAL:
+		return ODD_REQUEST;
+	case EFAULT:
+		return BAD_MAPPING;
 	case EXDEV:
 		return OTHER_DEVICE;
 	case EACCES:
 		return BEYOND_GRANT;
-	case EBADF:
-		return NO_KEEPER;
 	default:
 		req->error = err;
 		return KERNEL_REFUSED;
@@ -59,60 +78,41 @@ static enum outcome outcome_of(int err, struct request *req, const struct run_po
 
 enum outcome pool_view(struct request *req, const struct run_pool *pool, uint64_t offset)
 {
-	scoped_fd fd = -1;
-	int err;
+	scoped_offer offer;
 
-	if (pool->export_fd < 0)
-		return POOL_NOT_REGISTERED;
-	if (!is_within(req, offset, pool->offset, pool->length))
-		return LEAVES_POOL;
-
-	offset -= pool->offset;
-	/* Whatever has that number now, the kernel makes no view of the wrong pages. */
-	err = method_view(req, pool->export_fd, offset);
-	if (err && err != EXDEV) {
-		fd = ask_keeper(pool, LINK_POOL_EXPORT);
-		if (fd >= 0)
-			err = method_view(req, fd, offset);
-	}
-	return outcome_of(err, req, pool, offset);
+	return find_offer(pool, &offer) ? view_of_offer(req, pool, &offer, offset) : OUT_OF_REACH;
 }
 
 bool pool_view_newest(struct request *req, const struct run_pool *pool, uint64_t offset)
 {
-	struct pool_offer offer;
-	int err = EXDEV;
+	scoped_offer offer;
 
-	if (pool->export_fd < 0 || !ask_server(pool, &offer))
-		return false;
-	if (is_within(req, offset, offer.msg.offset, offer.msg.length))
-		for (unsigned int i = 0; err && i < offer.more.nr_regs; i++)
-			err = method_view(req, offer.fds[pool_export_slot(i)],
-					  offset - offer.msg.offset);
-	pool_offer_close(&offer);
-	return !err && outcome_of(0, req, pool, offset - offer.msg.offset) == SHARED;
+	return ask_server(pool, &offer) && view_of_offer(req, pool, &offer, offset) == VIEW;
 }
 
-/* Nothing would show that the inherited number had come to hold another PD. */
-int pool_import_pd(const struct call *call, const struct run_pool *pool, uint32_t *pd)
+static bool import_pd(const struct call *call, struct pool_offer *offer, uint32_t flags,
+		      uint32_t *pd, bool *device_gone)
 {
-	scoped_fd fd = pool->export_fd < 0 ? -1 : ask_keeper(pool, LINK_POOL_EXPORT);
-	int ret = fd < 0 ? -1 : method_import_pd(call, fd, pd);
-	struct pool_offer offer;
+	bool done = false;
 
-	if (!ret || pool->export_fd < 0 || (fd >= 0 && errno != EIO) || !ask_server(pool, &offer))
-		return ret;
-	for (unsigned int i = 0; ret && i < offer.more.nr_regs; i++)
-		ret = method_import_pd(call, offer.fds[pool_export_slot(i)], pd);
-	pool_offer_close(&offer);
-	return ret;
+	for (unsigned int i = 0; !done && i < offer->more.nr_regs; i++) {
+		done = !method_import_pd(call, offer->fds[pool_export_slot(i)], flags, pd);
+		*device_gone |= !done && errno == EIO;
+	}
+	pool_offer_close(offer);
+	return done;
 }
 
-static bool is_pool_file(const struct run_pool *pool, int fd)
+bool pool_import_pd(const struct call *call, const struct run_pool *pool, uint32_t flags,
+		    uint32_t *pd)
 {
-	struct stat st;
+	struct pool_offer offer;
+	bool device_gone = false;
 
-	return !fstat(fd, &st) && st.st_dev == pool->file_dev && st.st_ino == pool->file_ino;
+	if (find_offer(pool, &offer) && import_pd(call, &offer, flags, pd, &device_gone))
+		return true;
+	return device_gone && ask_server(pool, &offer) &&
+	       import_pd(call, &offer, flags, pd, &device_gone);
 }
 
 /* Whether @address maps the pool's page for @offset in its file. The view is not kept. */
@@ -128,7 +128,7 @@ static enum outcome probe(const struct request *req, const struct run_pool *pool
 	};
 	enum outcome outcome = pool_view(&byte, pool, offset);
 
-	if (outcome == SHARED)
+	if (outcome == VIEW)
 		method_destroy_mr(&byte.call, byte.mr.mr_handle);
 	return outcome;
 }
@@ -150,7 +150,7 @@ static enum outcome probe_mapping(const struct request *req, const struct run_po
  */
 static bool has_numbers_of(const struct mapping *map, const struct run_pool *pool)
 {
-	return map->file_dev == pool->file_dev && map->file_ino == pool->file_ino;
+	return map->file_dev == pool->file.dev && map->file_ino == pool->file.ino;
 }
 
 bool pool_may_be_mapped(const struct request *req, const struct run_pool *pool,
@@ -158,7 +158,7 @@ bool pool_may_be_mapped(const struct request *req, const struct run_pool *pool,
 {
 	uint64_t offset;
 
-	return has_numbers_of(map, pool) || probe_mapping(req, pool, map, &offset) == SHARED;
+	return has_numbers_of(map, pool) || probe_mapping(req, pool, map, &offset) == VIEW;
 }
 
 /* If the pool's own file still has the page that @map lacks, then none was discarded. */
@@ -166,14 +166,14 @@ bool pool_is_mimicked(const struct request *req, const struct run_pool *pool,
 		      const struct mapping *map)
 {
 	uint64_t offset, skip;
-	scoped_fd file = -1;
 	struct stat st;
 	bool intact;
 	void *own;
+	int file;
 
 	if (!has_numbers_of(map, pool) || probe_mapping(req, pool, map, &offset) != PAGES_DISCARDED)
 		return false;
-	file = ask_keeper(pool, LINK_POOL_FILE);
+	file = fd_of(pool, &pool->file);
 	if (fstat(file, &st))
 		return false;
 	/* On hugetlbfs a block is a huge page, and only whole ones can be mapped. */
@@ -181,26 +181,24 @@ bool pool_is_mimicked(const struct request *req, const struct run_pool *pool,
 	own = mmap(NULL, st.st_blksize, PROT_READ, MAP_SHARED | MAP_NORESERVE, file, offset - skip);
 	if (own == MAP_FAILED)
 		return false;
-	intact = probe(req, pool, (uintptr_t)own + skip, offset) == SHARED;
+	intact = probe(req, pool, (uintptr_t)own + skip, offset) == VIEW;
 	munmap(own, st.st_blksize);
 	return intact;
 }
 
-void pool_restore_file(const struct run_pool *pool)
+void pool_restore_fds(const struct run_pool *pool)
 {
 	struct pool_offer offer;
-	scoped_fd fd = -1;
-	int copy = -1;
+	int file;
 
-	if (pool->file_fd < 0 || is_pool_file(pool, pool->file_fd))
+	fd_of(pool, &pool->shelf);
+	if (pool->file.fd < 0 || run_fd_is(&pool->file, pool->file.fd))
 		return;
-	fd = ask_keeper(pool, LINK_POOL_FILE);
-	if (fd < 0 && ask_server(pool, &offer)) {
-		pool_move_fd(&fd, &offer.fds[POOL_FD_FILE]);
+	file = fd_of(pool, &pool->file);
+	if (file < 0 && ask_server(pool, &offer)) {
+		file = shim_keep_fd(&pool->file, offer.fds[POOL_FD_FILE]);
 		pool_offer_close(&offer);
 	}
-	if (is_pool_file(pool, fd))
-		copy = fcntl(fd, F_DUPFD, pool->file_fd);
 	/* The old path must not lead to some other file. */
-	run_env_name_file(shim_env(), pool, copy);
+	run_env_name_file(shim_env(), pool, file);
 }

@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 #include "../pool/fd.h"
+#include "../run/hatch.h"
 #include "shim.h"
 
 static struct run_env env;
@@ -35,31 +37,65 @@ const struct run *shim_run(unsigned int flags)
 	return NULL;
 }
 
-/* A program that was started with its fds closed may outlive the rest of the run. */
-static void restore_lifeline(const struct run *run)
+int shim_keep_fd(const struct run_fd *known, int fd)
 {
-	struct sockaddr_un keeper, peer;
-	socklen_t size = sizeof(peer);
-	scoped_fd sock = -1;
+	int copy = run_fd_is(known, fd) ? fcntl(fd, F_DUPFD, known->fd) : -1;
 
-	if (!getpeername(run->lifeline, (struct sockaddr *)&peer, &size) &&
-	    size == link_address(run, &keeper) && !memcmp(&peer, &keeper, size))
-		return;
-	sock = link_hold(run);
-	if (sock >= 0)
-		fcntl(sock, F_DUPFD, run->lifeline);
+	/* If its number was taken, the keeper still has it at the old one. */
+	if (copy >= 0)
+		((struct run_fd *)known)->moved = copy;
+	return copy;
 }
 
-/* This is before the program can clear its environment, or has threads. */
+/* Nothing is opened before it is known to be that file. */
+static int reopen(const struct run_fd *known, const char *path)
+{
+	scoped_fd place = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+	scoped_fd fd = run_fd_is(known, place) ? pool_reopen(place, known->mode) : -1;
+
+	return shim_keep_fd(known, fd);
+}
+
+static int copy_from_keeper(const struct run *run, const struct run_fd *known)
+{
+	/* A system call filter might kill the process for trying this. */
+	scoped_fd pidfd = prctl(PR_GET_SECCOMP) ? -1 : pool_pidfd(run->keeper);
+	scoped_fd fd = pidfd < 0 ? -1 : syscall(SYS_pidfd_getfd, pidfd, known->fd, 0);
+
+	if (!run_fd_is(known, fd)) {
+		pool_close(&fd);
+		fd = hatch_ask(run, known->fd);
+	}
+	return shim_keep_fd(known, fd);
+}
+
+int shim_fd(const struct run *run, const struct run_fd *known, const char *path)
+{
+	int fd = known->moved ?: known->fd;
+	char in_keeper[48];
+
+	if (fd < 0 || run_fd_is(known, fd))
+		return fd;
+	snprintf(in_keeper, sizeof(in_keeper), "/proc/%d/fd/%d", run->keeper, known->fd);
+	fd = reopen(known, path);
+	if (fd < 0)
+		fd = reopen(known, in_keeper);
+	return fd < 0 ? copy_from_keeper(run, known) : fd;
+}
+
+/* This is before the program can clear its environment, change its user, or have threads. */
 static __attribute__((constructor)) void enter(void)
 {
 	const struct run_env *env = shim_env();
 	int err = errno;
 
-	for (unsigned int i = 0; i < env->nr_runs; i++)
-		restore_lifeline(&env->runs[i]);
+	for (const struct run *run = env->runs; run < env->runs + env->nr_runs; run++) {
+		shim_fd(run, &run->lifeline, NULL);
+		shim_fd(run, &run->tally, NULL);
+	}
+	domain_fd();
 	for (unsigned int i = 0; i < env->nr_pools; i++)
-		pool_restore_file(&env->pools[i]);
+		pool_restore_fds(&env->pools[i]);
 	errno = err;
 }
 
@@ -69,9 +105,14 @@ static __attribute__((destructor)) void leave(void)
 	const struct run_env *env = shim_env();
 
 	for (unsigned int i = env->nr_runs; i--;)
-		if ((env->runs[i].flags & (RUN_VERBOSE | RUN_STRICT)) &&
+		if ((env->runs[i].flags & RUN_SUMMARY) &&
 		    env->runs[i].pid == getpid())
-			link_ask(&env->runs[i], LINK_SUMMARY, 0);
+			shim_summarize(&env->runs[i]);
+}
+
+const char *__asan_default_options(void)
+{
+	return RUN_ASAN_OPTIONS;
 }
 
 /* Some shells end this way, which runs no destructor. */

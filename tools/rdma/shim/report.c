@@ -1,89 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* What the user is told, at once and in the summary. */
-#include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "../pool/fd.h"
+#include "../pool/pins.h"
 #include "shim.h"
 
-/* One write(), so that lines from threads do not mix and stdio is left alone. */
-void shim_say(const char *fmt, ...)
-{
-	int err = errno;
-	char text[1024];
-	va_list args;
-
-	va_start(args, fmt);
-	vsnprintf(text, sizeof(text), fmt, args);
-	va_end(args);
-	dprintf(STDERR_FILENO, "rdma-share: %s\n", text);
-	errno = err;
-}
-
-/* With no keeper, a process counts for itself. */
-static struct tally *tally_of(unsigned int run)
+/* A process that cannot reach the tally keeps one of its own. */
+static struct tally *tally_of(const struct run *run)
 {
 	static struct tally *_Atomic tallies[RUN_ENV_MAX_RUNS];
-	static struct tally own;
+	static struct tally own = { .printed = true };
+	size_t i = run - shim_env()->runs;
 	struct tally *tally, *none = NULL;
-	int err = errno, fd;
+	int err = errno;
 
-	if (tallies[run])
-		return tallies[run];
+	if (tallies[i])
+		return tallies[i];
 
-	fd = link_ask(&shim_env()->runs[run], LINK_TALLY, 0);
-	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	pool_close(&fd);
+	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED,
+		     shim_fd(run, &run->tally, NULL), 0);
 	if (tally == MAP_FAILED)
-		atomic_compare_exchange_strong(&tallies[run], &none, &own);
-	else if (!atomic_compare_exchange_strong(&tallies[run], &none, tally))
+		atomic_compare_exchange_strong(&tallies[i], &none, &own);
+	else if (!atomic_compare_exchange_strong(&tallies[i], &none, tally))
 		munmap(tally, sizeof(*tally));
 	errno = err;
-	return tallies[run];
+	return tallies[i];
 }
 
 bool shim_first(unsigned int notice)
 {
+	const struct run_env *env = shim_env();
 	uint64_t bit = UINT64_C(1) << notice;
+	const struct run *run = env->runs;
 
-	return !(atomic_fetch_or(&tally_of(0)->notices, bit) & bit);
+	while (run->tally.fd < 0 && run + 1 < env->runs + env->nr_runs)
+		run++;
+	return !(atomic_fetch_or(&tally_of(run)->notices, bit) & bit);
 }
 
-static void count(const struct request *req, enum outcome outcome, bool refused)
+/* If the program has closed or moved its stderr, this is left to the keeper. */
+void shim_summarize(const struct run *run)
 {
-	unsigned int interested = outcome == SHARED ? RUN_VERBOSE | RUN_STRICT : RUN_VERBOSE;
+	if (run_fd_is(&run->output, STDERR_FILENO))
+		tally_print(tally_of(run), run->flags);
+}
+
+/* @host is as &tally.host_peak. */
+static void count(const struct request *req, enum outcome outcome, bool refused, uint64_t host)
+{
 	const struct run_env *env = shim_env();
 
-	for (unsigned int i = 0; i < env->nr_runs; i++) {
+	for (const struct run *run = env->runs; run < env->runs + env->nr_runs; run++) {
 		struct tally_line *line;
+		struct tally *tally;
+		uint64_t peak = 0;
 
-		if (!(env->runs[i].flags & interested))
+		if (!(run->flags & RUN_SUMMARY))
 			continue;
-		line = refused ? &tally_of(i)->refused[outcome] : &tally_of(i)->done[outcome];
+		tally = tally_of(run);
+		line = refused ? &tally->refused[outcome] : &tally->done[outcome];
 		line->count++;
 		line->bytes += req->length;
+		if (refused)
+			continue;
+		tally->pinned += MAX(req->pinned, 0);
+		if (req->pinned < 0)
+			tally->untold = true;
+		while (peak < host && !atomic_compare_exchange_weak(&tally->host_peak, &peak, host))
+			;
 	}
+}
+
+/* A kernel that only shares pins counts for the whole host. Returns those counts, if used. */
+static uint64_t describe_pins(const struct request *req, char *text)
+{
+	uint64_t registered, pinned, page = getpagesize();
+
+	if (req->pinned >= 0) {
+		sprintf(text, "pinned %jd", (intmax_t)req->pinned);
+		return 0;
+	}
+	if (!pool_pins_count(&registered, &pinned)) {
+		strcpy(text, "pinned in full");
+		return 0;
+	}
+	sprintf(text, "the host has %ju registered and %ju pinned", (uintmax_t)registered,
+		(uintmax_t)pinned);
+	return MIN(registered / page, UINT32_MAX) << 32 | MIN(pinned / page, UINT32_MAX);
 }
 
 void shim_report(const struct request *req, enum outcome outcome, bool refused)
 {
 	const char *colon = req->error ? ": " : "", *cause = req->error ? strerror(req->error) : "";
 	uintmax_t length = req->length, address = req->address;
-	bool verbose = shim_run(RUN_VERBOSE);
+	char pins[96], pool[128] = "";
+	uint64_t host = 0;
 
-	count(req, outcome, refused);
-	if (refused)
-		shim_say("refused %ju bytes at %#jx (--strict): %s%s%s", length, address,
-			 outcome_text(outcome), colon, cause);
-	else if (verbose && outcome != SHARED)
-		shim_say("passed on %ju bytes at %#jx: %s%s%s", length, address,
-			 outcome_text(outcome), colon, cause);
-	else if (verbose && req->pool)
-		shim_say("shared %ju bytes at %#jx: offset %ju of pool '%s'", length, address,
-			 (uintmax_t)req->pool_offset, req->pool->name);
-	else if (verbose)
-		shim_say("shared %ju bytes at %#jx", length, address);
-	else if (outcome >= FIRST_SURPRISE && shim_first(outcome))
-		shim_say("warning: a registration is passed on: %s%s%s", outcome_text(outcome),
-			 colon, cause);
+	if (refused) {
+		run_say("refused %ju bytes at %#jx (--strict): %s%s%s", length, address,
+			outcome_text(outcome), colon, cause);
+	} else if (shim_run(RUN_VERBOSE)) {
+		host = describe_pins(req, pins);
+		if (req->pool)
+			sprintf(pool, " (offset %ju of '%s')", (uintmax_t)req->pool_offset,
+				req->pool->name);
+		run_say("registered %ju bytes at %#jx, %s, %s: %s%s%s%s", length, address, pins,
+			outcome_entries(outcome), outcome_text(outcome), colon, cause, pool);
+	} else if (outcome >= FIRST_SURPRISE && shim_first(outcome)) {
+		run_say("warning: a registration is no view of its pool: %s%s%s",
+			outcome_text(outcome), colon, cause);
+	}
+	count(req, outcome, refused, host);
+}
+
+void shim_report_failure(const struct request *req, enum outcome outcome)
+{
+	bool fault = outcome >= FIRST_FAULT;
+
+	if (shim_run(RUN_VERBOSE) || (outcome >= FIRST_SURPRISE && shim_first(outcome)))
+		run_say("the kernel refused %ju bytes at %#jx: %m%s%s", (uintmax_t)req->length,
+			(uintmax_t)req->address, fault ? "; it is no view, as " : "",
+			fault ? outcome_text(outcome) : "");
 }

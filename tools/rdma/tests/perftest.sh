@@ -44,10 +44,10 @@ passes_with_run()
 	before=$(pins taken)
 	pair rdma-share run --strict --verbose "$device" -- "$1" || return
 	grep -Eq '^ 262144 +5 ' "$log.client" || return
-	same 2 "$(cat "$log".* | grep -c 'rdma-share: shared 524288 bytes')" || return
+	same 2 "$(cat "$log".* | grep -c 'registered 524288 bytes.*a view of a pool')" || return
 
 	# With -R, perftest also registers a few pages of its heap.
-	own=$(awk '/^rdma-share: passed on/ { n += int(($4 + 4095) / 4096) } END { print n + 0 }' "$log".*)
+	own=$(awk '/^rdma-share: registered.*not pool/ { n += int(($3 + 4095) / 4096) } END { print n + 0 }' "$log".*)
 	# An adapter pins queues too, but all of those are less than the pool's 128 pages.
 	[[ $device != mlx5_0 ]] || return $(($(pins taken) - before > 32))
 	same "$own" $(($(pins taken) - before)) && ((own <= 8))

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "lib/dev.h"
+#include "lib/mem.h"
 #include "lib/usage.h"
 #include "shim/program.h"
 
@@ -112,7 +113,7 @@ void expect_shared(struct ibv_pd *pd, void *addr, size_t length, unsigned int ac
 	errno = ECHRNG;
 	mr = ibv_reg_mr(pd, addr, length, access);
 	CHECK(mr && errno == ECHRNG && usage_vm_pin(getpid()) == pins);
-	CHECK(!strncmp(said(), "rdma-share: shared ", 19));
+	CHECK(strstr(said(), A_VIEW));
 	CHECK(mr->pd == pd && mr->context == pd->context);
 	CHECK(mr->addr == addr && mr->length == length);
 	check_bytes(mr, (uintptr_t)addr, access);
@@ -135,11 +136,55 @@ void expect_passed_on(struct ibv_pd *pd, void *addr, size_t length,
 	CHECK((mr ? 0 : errno) == (strict ? EPERM : err));
 	CHECK(usage_vm_pin(getpid()) - before == (strict ? 0 : pins));
 	text = said();
-	CHECK(strstr(text, strict ? ": refused " : ": passed on ") && strstr(text, why));
+	CHECK(strstr(text, strict ? ": refused " : mr ? "own entries" : "the kernel refused"));
+	CHECK(strstr(text, why) || (!mr && !strcmp(why, "not pool memory")));
 	CHECK(strchr(text, '\n') == strrchr(text, '\n'));
 	if (mr && !(access & (IBV_ACCESS_ON_DEMAND | IBV_ACCESS_MW_BIND)))
 		check_bytes(mr, (uintptr_t)addr, access);
 	CHECK(!mr || !ibv_dereg_mr(mr));
+}
+
+char *new_memory(size_t length)
+{
+	char *addr = mem_map(length, 0, NULL);
+
+	CHECK(addr);
+	/* Back to front, so that no adapter finds larger pages in it than it has. */
+	for (size_t end = length; end; end -= PAGE)
+		memcpy(addr + end - PAGE, &end, sizeof(end));
+	return addr;
+}
+
+struct range {
+	char *addr;
+	size_t length;
+	unsigned int access;
+};
+
+static PROC_FN(hold, arg, fd)
+{
+	const struct range *range = arg;
+	static struct ibv_mr *mr;
+
+	if (mr)
+		check_bytes(mr, (uintptr_t)mr->addr, ACCESS_RW);
+	else
+		mr = ibv_reg_mr(new_pd(device), range->addr, range->length, range->access);
+	return !mr;
+}
+
+void crew_register(struct proc *crew, int count, char *addr, size_t length, unsigned int access)
+{
+	struct range range = { addr, length, access };
+
+	for (struct proc *p = crew; p < crew + count; p++)
+		CHECK(!proc_serve(p) && !proc_call(p, hold, &range, sizeof(range), NULL));
+}
+
+void crew_check(struct proc *crew, int count)
+{
+	for (struct proc *p = crew; p < crew + count; p++)
+		CHECK(!proc_call(p, hold, &count, sizeof(count), NULL));
 }
 
 static struct ibv_device *find_device(const char *name)
@@ -162,9 +207,9 @@ int main(int argc, char **argv)
 		{ "pages", pages_cases },
 		{ "memfd", memfd_cases },
 		{ "auto", auto_cases },
-		{ "sparse", sparse_cases },
-		{ "keeper", keeper_cases },
-		{ "one_pd", one_pd_cases },
+		{ "domain", domain_cases },
+		{ "worse", worse_cases },
+		{ "option", option_cases },
 		{}
 	};
 

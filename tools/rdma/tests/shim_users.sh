@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
-# Debian's own programs and libraries under "rdma-share run --auto".
+# Debian's own programs and libraries in a domain.
 # shellcheck disable=SC2016,SC2317 # the inner shells expand them; cases are called by name
 # shellcheck source=tools/rdma/tests/run.bash
 . "$(dirname "$0")/run.bash"
@@ -10,18 +10,19 @@ file=$tmp/data
 pages=1024
 head -c $((pages * 4096)) /dev/urandom >"$file"
 
-# pinned_once COUNT COMMAND...: the run registers all of $file so many times, and pins it once.
+# pinned_once COUNT COMMAND...: the run registers all of $file so many times, and pins it
+# and takes its entries once.
 pinned_once()
 {
 	local before taken
 
 	before=$(pins taken)
-	timeout 300 rdma-share run --auto --strict --verbose -- "${@:2}" >"$tmp/log" 2>&1 </dev/null
+	timeout 300 rdma-share run --auto --one-pd --strict --verbose -- "${@:2}" >"$tmp/log" 2>&1 </dev/null
 	same 0 $? || { cat "$tmp/log"; return 1; }
 	cat "$tmp/log"
 	taken=$(($(pins taken) - before))
 	echo "pins taken: $taken"
-	same "$1" "$(grep -c "^rdma-share: shared $((pages * 4096)) bytes" "$tmp/log")" &&
+	same $(($1 - 1)) "$(grep -c "registered $((pages * 4096)) bytes.*shared entries" "$tmp/log")" &&
 		((taken >= pages && taken < pages * 3 / 2))
 }
 
@@ -71,6 +72,10 @@ check "the ranks of mpirun" pinned_once 3 mpirun --allow-run-as-root --oversubsc
 	--mca plm isolated -n 3 bash -c '. tools/rdma/tests/tap.bash
 		all() { [[ $(wc -l <"$0") == 3 ]]; }
 		eventually all | user_libfabric rxe0 "$1" >>"$0"' "$tmp/ranks" "$file"
+
+check "a program built with AddressSanitizer" pinned_once 2 "${twice[@]}" user_asan rxe0 "$file"
+check "the same, if its launcher sets its own options" pinned_once 2 \
+	env ASAN_OPTIONS=detect_leaks=0 "${twice[@]}" user_asan rxe0 "$file"
 
 check "the shim needs no library but libc" same libc.so.6 \
 	"$(objdump -p "$build"/lib/rdma-share/*.so | awk '$1 == "NEEDED" && $2 !~ /^ld-/ { print $2 }' | sort -u)"

@@ -64,7 +64,7 @@ static void check_view(struct ibv_mr *mr, void *addr, uint64_t iova)
 	const char *text = said();
 
 	CHECK(mr && mr->addr == addr && !usage_vm_pin(getpid()));
-	CHECK(strstr(text, ": shared ") && strchr(text, '\n') == strrchr(text, '\n'));
+	CHECK(strstr(text, A_VIEW) && strchr(text, '\n') == strrchr(text, '\n'));
 	check_bytes(mr, iova, ACCESS_RW);
 }
 
@@ -124,7 +124,7 @@ static void registration_method(void)
 	CHECK(!raw_open(&ctx, device->dev_name, dev.driver_id));
 	pd = raw_alloc_pd(&ctx);
 	mr = raw_reg_mr_by_ioctl(&ctx, pd, map_pool() + 5, PAGE, IOVA + 5, ACCESS_RW);
-	CHECK(mr >= 0 && strstr(said(), ": shared 4096 bytes") && !usage_vm_pin(getpid()));
+	CHECK(mr >= 0 && strstr(said(), A_VIEW) && !usage_vm_pin(getpid()));
 	CHECK(!raw_dereg_mr(&ctx, mr, RAW_IOCTL));
 }
 
@@ -166,7 +166,7 @@ static void other_memory_is_reregistered(void)
 	struct ibv_mr *mr = ibv_reg_mr(new_pd(device), own, sizeof(own), ACCESS_RW);
 	int ret = ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ACCESS_READ);
 
-	CHECK(!ret || ret == IBV_REREG_MR_ERR_CMD);
+	CHECK(!ret || errno == EOPNOTSUPP);
 }
 
 static void other_memory_is_untouched(void)
@@ -232,10 +232,19 @@ static void threads(void)
 		CHECK(!pthread_join(workers[i].thread, NULL));
 
 	text = said();
-	CHECK(count(text, "rdma-share: shared ") == THREADS * ROUNDS);
-	CHECK(count(text, "rdma-share: passed on ") == THREADS * ROUNDS);
+	CHECK(count(text, A_VIEW) == THREADS * ROUNDS);
+	CHECK(count(text, "not pool memory") == THREADS * ROUNDS);
 	for (int i = 0; i < THREADS; i++)
 		check_bytes(workers[i].last, (uintptr_t)workers[i].last->addr, ACCESS_RW);
+}
+
+static void after_closing_every_fd_and_changing_user(void)
+{
+	char *addr = map_pool();
+
+	closefrom(STDERR_FILENO + 1);
+	CHECK(!drop_privileges(4101, 64 * KB));
+	CHECK(ibv_reg_mr(new_pd(device), addr, SIZE, ACCESS_RW) && strstr(said(), A_VIEW));
 }
 
 static void after_closing_every_fd(void)
@@ -266,6 +275,7 @@ const struct tap_case shared_cases[] = {
 	TAP_CASE(other_memory_is_reregistered),
 	TAP_CASE(threads),
 	TAP_CASE(after_closing_every_fd),
+	TAP_CASE(after_closing_every_fd_and_changing_user),
 	{}
 };
 

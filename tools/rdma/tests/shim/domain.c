@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What --one-pd gives, and what it rules out. */
-#include "crew.h"
+/* What a domain gives, and what it rules out. */
+#include <rdma-share/verbs.h>
+
 #include "guest/client.h"
-#include "lib/util.h"
+#include "program.h"
 
 /* Private memory, in a context of its own */
 static PROC_FN(offer, arg, fd)
@@ -61,24 +62,59 @@ static void windows_are_refused_in_one_line(void)
 /* With a pool or with --auto. Only the model has entries to count. */
 static void views_take_few_entries(void)
 {
-	struct task task = { .addr = map(NULL, SIZE, RW, MAP_SHARED, 0), .length = SIZE,
-			     .access = ACCESS_RW };
-	struct task tasks[3] = { task, task, task };
+	char *addr = map(NULL, SIZE, RW, MAP_SHARED, 0);
+	struct proc crew[3];
 	bool model = model_open(ibv_get_device_name(device));
+	const char *text;
 	uint64_t before;
 
-	crew_register(tasks, 1);
+	crew_register(crew, 1, addr, SIZE, ACCESS_RW);
+	said();
 	before = model ? MODEL_GET(entries_in_use) : 0;
-	crew_register(tasks + 1, 2);
+	crew_register(crew + 1, 2, addr, SIZE, ACCESS_RW);
 	CHECK(!model || MODEL_GET(entries_in_use) - before <= 2 * 8);
-	CHECK(!strstr(said(), "passed on"));
-	crew_check(tasks, 3);
+	text = said();
+	CHECK(strstr(text, JOINED) && !strstr(text, "own entries"));
+	CHECK(!proc_kill(crew));
+	crew_check(crew + 1, 2);
 }
 
-const struct tap_case one_pd_cases[] = {
+static void other_memory_is_reused(void)
+{
+	char *addr = new_memory(SIZE);
+
+	CHECK(ibv_reg_mr(new_pd(device), addr, SIZE, ACCESS_RW) && strstr(said(), "the first"));
+	CHECK(ibv_reg_mr(new_pd(device), addr, SIZE, ACCESS_RW) && strstr(said(), JOINED));
+	CHECK(ibv_reg_mr(new_pd(device), addr, PAGE, ACCESS_RW) && strstr(said(), "too small"));
+	CHECK(ibv_reg_mr(new_pd(device), malloc(SIZE), SIZE, ACCESS_RW));
+	CHECK(strstr(said(), "own entries: it is not all shared memory"));
+}
+
+static void after_closing_every_fd_and_changing_user(void)
+{
+	char *addr = new_memory(SIZE);
+
+	crew_register(&(struct proc){}, 1, addr, SIZE, ACCESS_RW);
+	closefrom(100);
+	CHECK(!drop_privileges(4101, MB));
+	CHECK(ibv_reg_mr(new_pd(device), addr, SIZE, ACCESS_RW) && strstr(said(), JOINED));
+}
+
+static void program_can_export_its_own_mr(void)
+{
+	struct ibv_pd *pd = rdma_share_alloc_pd(ibv_open_device(device));
+	struct ibv_mr *mr = ibv_reg_mr(pd, new_memory(SIZE), SIZE, ACCESS_RW);
+
+	CHECK(mr && rdma_share_export_mr(mr) >= 0);
+}
+
+const struct tap_case domain_cases[] = {
 	TAP_CASE(a_key_works_in_every_process),
 	TAP_CASE(each_device_has_its_own),
 	TAP_CASE(windows_are_refused_in_one_line),
 	TAP_CASE(views_take_few_entries),
+	TAP_CASE(other_memory_is_reused),
+	TAP_CASE(after_closing_every_fd_and_changing_user),
+	TAP_CASE(program_can_export_its_own_mr),
 	{}
 };
