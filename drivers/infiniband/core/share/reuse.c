@@ -315,6 +315,23 @@ static u64 pinned_by_umem(struct ib_umem *umem)
 	return (u64)(pinned->pins ? pinned->pins->fresh : ib_umem_num_pages(umem)) << PAGE_SHIFT;
 }
 
+/* Whether a view that MR_VIEW made of @parent is one that uses its translations */
+static bool view_borrows(const struct ib_share_ops *driver, struct ib_share *share,
+			 struct ib_share_mr *parent)
+{
+	struct ib_share_view *view = container_of(share, struct ib_share_view, share);
+	const struct ib_mr_view_attr attr = {
+		.offset = view->range.offset,
+		.length = view->range.length,
+		.iova = view->mr->iova,
+		.access = view->range.access,
+	};
+
+	return view->mr->pd == parent->mr->pd &&
+	       !((attr.access ^ parent->access) & IB_ACCESS_RELAXED_ORDERING) &&
+	       (!driver->can_borrow || driver->can_borrow(view->mr->device, &attr));
+}
+
 static int UVERBS_HANDLER(UVERBS_METHOD_MR_QUERY_REUSE)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_uobject *uobj = uverbs_attr_get_uobject(attrs, UVERBS_ATTR_MR_QUERY_REUSE_HANDLE);
@@ -329,6 +346,9 @@ static int UVERBS_HANDLER(UVERBS_METHOD_MR_QUERY_REUSE)(struct uverbs_attr_bundl
 		info.pinned = (u64)to_reusing(share)->pins->fresh << PAGE_SHIFT;
 	else if (!share || to_share_mr(share))
 		info.pinned = pinned_by_umem(driver->mr_umem(uobj->object));
+	else if (to_share_mr(share->parent) &&
+		 view_borrows(driver, share, to_share_mr(share->parent)))
+		info.outcome = IB_UVERBS_SHARE_REUSE_JOINED;
 	return uverbs_copy_to(attrs, UVERBS_ATTR_MR_QUERY_REUSE_RESP_INFO, &info, sizeof(info));
 }
 

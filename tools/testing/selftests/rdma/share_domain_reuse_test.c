@@ -545,7 +545,7 @@ TEST_F(reuse, query_tells_what_each_registration_pinned)
 	EXPECT_EQ(2 * PAGE, pinned_by(reg(self->joiner, self->second + 1, PAGE, ACCESS_RW)));
 }
 
-TEST_F(reuse, import_and_view_are_no_registrations)
+TEST_F(reuse, only_a_view_in_the_same_pd_joins)
 {
 	struct ibv_mr *mr = reg(self->maker, self->first, PAGE, ACCESS_RW);
 	struct ib_uverbs_share_mr_info info;
@@ -558,8 +558,10 @@ TEST_F(reuse, import_and_view_are_no_registrations)
 	/* It is the same MR. */
 	EXPECT_EQ(PAGE, pinned_by(mr));
 	mr = share_view_mr(self->joiner, fd, NULL, NULL, &info);
-	EXPECT_EQ(REUSE(NOT_ASKED), share_outcome(mr));
+	EXPECT_EQ(REUSE(JOINED), share_outcome(mr));
 	EXPECT_EQ(0, pinned_by(mr));
+	mr = share_view_mr(ibv_alloc_pd(self->joiner->context), fd, NULL, NULL, &info);
+	EXPECT_EQ(REUSE(NOT_ASKED), share_outcome(mr));
 }
 
 SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
