@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 		fatal("cannot write %s: %m", argv[1]);
 	setlinebuf(stderr);
 
+	iommu_init(argv + 2);
 	pci_init();
 	while (qemu_serve(&pci_function, waiting ? TIMER_MS : -1)) {
 		/* Any access may have left something waiting. */

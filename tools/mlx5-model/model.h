@@ -75,8 +75,22 @@ pid_t qemu_start(char **argv);
 /* Serves one access by the guest, or waits that long. False once QEMU has gone. */
 bool qemu_serve(const struct function *pci, int timeout_ms);
 /* The model ends if the bytes are not in the guest's memory. */
-void *guest_memory(uint64_t address, uint64_t length);
+void *physical_memory(uint64_t address, uint64_t length);
+/* Eight bytes of another device */
+uint64_t guest_register(uint64_t address);
 void guest_interrupt(uint64_t address, uint32_t data);
+
+/* iommu.c */
+
+/* Where the device is on bus 0 */
+#define PCI_SLOT_NUMBER 0x10
+
+/* Translates from now on, if QEMU's arguments have an IOMMU. */
+void iommu_init(char **argv);
+/* How much of a page of this size is sure to be in one piece */
+uint64_t iommu_contiguous(uint64_t page_size);
+/* The bytes at a DMA address. The model ends if they are not mapped, or not in one piece. */
+void *guest_memory(uint64_t address, uint64_t length);
 
 /* msix.c */
 

@@ -65,7 +65,8 @@ static void become_qemu(char **argv, int proxy_fd, int qtest_fd)
 			  "-object", "qtest,id=msi,chardev=msi-socket,log=none", NULL };
 	size_t count = 0;
 
-	snprintf(device, sizeof(device), "x-pci-proxy-dev,id=mlx5,fd=%d", dup(proxy_fd));
+	snprintf(device, sizeof(device), "x-pci-proxy-dev,id=mlx5,addr=%x,fd=%d", PCI_SLOT_NUMBER,
+		 dup(proxy_fd));
 	snprintf(chardev, sizeof(chardev), "socket,id=msi-socket,fd=%d", dup(qtest_fd));
 	while (argv[count])
 		count++;
@@ -99,12 +100,29 @@ pid_t qemu_start(char **argv)
 	return qemu;
 }
 
-void *guest_memory(uint64_t address, uint64_t length)
+void *physical_memory(uint64_t address, uint64_t length)
 {
 	for (struct region *r = regions; r < regions + MAX_REGIONS; r++)
 		if (length <= r->size && address - r->address <= r->size - length)
 			return r->bytes + (address - r->address);
 	fatal("DMA of %" PRIu64 " bytes at %#" PRIx64 " is outside memory", length, address);
+}
+
+uint64_t guest_register(uint64_t address)
+{
+	char line[64];
+	uint64_t value;
+	size_t length;
+
+	dprintf(qtest, "readq %#" PRIx64 "\n", address);
+	/* Answers to interrupts may come first. */
+	do {
+		for (length = 0; !length || line[length - 1] != '\n'; length++)
+			if (length == sizeof(line) - 1 || read(qtest, line + length, 1) != 1)
+				fatal("QEMU did not read the register at %#" PRIx64, address);
+		line[length] = '\0';
+	} while (sscanf(line, "OK %" SCNx64, &value) != 1);
+	return value;
 }
 
 void guest_interrupt(uint64_t address, uint32_t data)

@@ -58,7 +58,7 @@ static void add_dma(const struct walk *walk, const struct mkey *mkey, void *byte
 static bool walk_mtts(const struct walk *walk, const struct mkey *mkey, uint64_t offset,
 		      uint64_t length)
 {
-	uint64_t page = BIT_ULL(MKEY(mkey, log_page_size)), step;
+	uint64_t page = BIT_ULL(MKEY(mkey, log_page_size)), run = iommu_contiguous(page), step;
 	const uint64_t *mtts = mkey->list;
 
 	offset += DEVX_GET64(mkc, mkey->context, start_addr) % page;
@@ -69,7 +69,7 @@ static bool walk_mtts(const struct walk *walk, const struct mkey *mkey, uint64_t
 			return false;
 		/* Assumed: the bits of an address below the page size are ignored. */
 		dma = be64toh(mtts[offset / page]) & -page;
-		step = MIN(length, page - offset % page);
+		step = MIN(length, run - offset % run);
 		add_dma(walk, mkey, guest_memory(dma + offset % page, step), step);
 	}
 	return true;
@@ -79,7 +79,7 @@ static bool walk_umem(const struct walk *walk, const struct mkey *mkey, uint64_t
 		      uint64_t length)
 {
 	const struct buffer *buffer = &((struct umem *)mkey->object.holds[1])->buffer;
-	uint64_t page = BIT_ULL(buffer->page_shift), step;
+	uint64_t page = iommu_contiguous(BIT_ULL(buffer->page_shift)), step;
 
 	for (; length; offset += step, length -= step) {
 		step = MIN(length, page - (buffer->offset + offset) % page);
