@@ -72,6 +72,7 @@ void *guest_memory(uint64_t address, uint64_t length)
 	start = walk(address);
 	for (uint64_t at = IO_PAGE - address % IO_PAGE; at < length; at += IO_PAGE)
 		if (walk(address + at) != start + at)
-			fatal("DMA of %" PRIu64 " bytes at %#" PRIx64 " is in pieces", length, address);
+			fatal("DMA of %" PRIu64 " bytes at %#" PRIx64 " is in pieces", length,
+			      address);
 	return physical_memory(start, length);
 }

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Nobody depends on another's pinning. A memory cgroup far over its memory.high
+ * holds a pinner up in the middle of a piece, for minutes or until it is let go.
+ */
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "pins_member.h"
+
+#define SIZE (16 * MB)
+#define PAGES ((long)(SIZE / PAGE))
+#define HIGH MB
+#define STALLED 3
+/* The most that a registration waits, and the least that shows a wait to its end */
+#define MAX_WAIT_MS 2000
+#define FULL_WAIT_MS 1000
+
+FIXTURE(stall) {
+	struct usage start;
+	struct pins_state state;
+	char cgroups[STALLED][64];
+	char *buf;
+	int fd;
+};
+
+ONE_VARIANT(stall, rxe);
+
+static const char *in(const char *dir, const char *file)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", dir, file);
+	return path;
+}
+
+FIXTURE_SETUP(stall)
+{
+	if (file_printf("/sys/fs/cgroup/cgroup.subtree_control", "+memory"))
+		SKIP(return, "needs the memory controller of cgroup2");
+	PINS_SETUP();
+	self->buf = mem_map(STALLED * SIZE, 0, &self->fd);
+	ASSERT_NE(NULL, self->buf);
+	for (int i = 0; i < STALLED; i++) {
+		sprintf(self->cgroups[i], "/sys/fs/cgroup/rdma-stall-%d-%d", getpid(), i);
+		ASSERT_EQ(0, mkdir(self->cgroups[i], 0755));
+	}
+}
+
+static bool is_removed(void *cgroup)
+{
+	return !rmdir(cgroup) || errno != EBUSY;
+}
+
+FIXTURE_TEARDOWN_PARENT(stall)
+{
+	for (int i = 0; i < STALLED; i++)
+		EXPECT_EQ(0, wait_until(is_removed, self->cgroups[i]));
+	PINS_TEARDOWN();
+}
+
+static int confine(const char *cgroup, pid_t pid)
+{
+	return TRY(file_printf(in(cgroup, "memory.high"), "%lu", HIGH)) ?:
+	       TRY(file_printf(in(cgroup, "cgroup.procs"), "%d", pid));
+}
+
+static int let_go(const char *cgroup)
+{
+	return TRY(file_printf(in(cgroup, "memory.high"), "max"));
+}
+
+static bool is_over(void *cgroup)
+{
+	return counter(in(cgroup, "memory.current")) > (long)(HIGH / PAGE);
+}
+
+static int stall(struct member *m, char *cgroup, void *addr, int access)
+{
+	return confine(cgroup, m->proc.pid) ?: member_begin_reg(m, addr, SIZE, access) ?:
+	       TRY(wait_until(is_over, cgroup));
+}
+
+/* A registration is charged before it waits. */
+static bool is_waiting(void *arg)
+{
+	const struct member *m = arg;
+	char path[32], text[KB];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", m->proc.pid);
+	return usage_vm_pin(m->proc.pid) >= PAGES && !file_read(path, text, sizeof(text)) &&
+	       strstr(text, ") D ");
+}
+
+static int join(struct member *m, void *addr)
+{
+	return member_begin_reg(m, addr, SIZE, ACCESS_RW) ?: TRY(wait_until(is_waiting, m));
+}
+
+TEST_F(stall, stalled_pinners_cost_one_wait_in_all)
+{
+	struct member pinners[STALLED], joiner;
+
+	for (int i = 0; i < STALLED; i++)
+		ASSERT_EQ(0, member_start(&pinners[i], PAGES));
+	ASSERT_EQ(0, member_start(&joiner, STALLED * PAGES));
+	for (int i = 0; i < STALLED; i++)
+		ASSERT_EQ(0, stall(&pinners[i], self->cgroups[i], self->buf + i * SIZE, ACCESS_RW));
+
+	ASSERT_EQ(0, member_reg(&joiner, self->buf, STALLED * SIZE, ACCESS_RW));
+	TH_LOG("the joiner waited for %ld ms", joiner.asleep_ms);
+	/* Others ran meanwhile too. A wait for each would be three times as long. */
+	EXPECT_GT(2 * MAX_WAIT_MS, joiner.asleep_ms);
+	EXPECT_LT(FULL_WAIT_MS, joiner.asleep_ms);
+
+	/* Whoever finishes second unpins its copy. */
+	for (int i = 0; i < STALLED; i++) {
+		ASSERT_EQ(0, let_go(self->cgroups[i]));
+		ASSERT_EQ(0, member_wait(&pinners[i]));
+		EXPECT_EQ(0, member_call(&pinners[i], MEMBER_CHECK));
+	}
+	EXPECT_TRUE(counts_are(2 * STALLED * PAGES, STALLED * PAGES));
+}
+
+TEST_F(stall, pinner_without_cpu_time_holds_nobody_up)
+{
+	struct member pinner, joiner;
+
+	if (file_printf("/sys/fs/cgroup/cgroup.subtree_control", "+cpu") ||
+	    file_printf(in(self->cgroups[0], "cpu.max"), "max"))
+		SKIP(return, "needs CONFIG_CFS_BANDWIDTH");
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, member_start(&joiner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	ASSERT_EQ(0, file_printf(in(self->cgroups[0], "cpu.max"), "1000 1000000"));
+	ASSERT_EQ(0, let_go(self->cgroups[0]));
+
+	EXPECT_EQ(0, member_reg(&joiner, self->buf, SIZE, ACCESS_RW));
+	EXPECT_GT(2 * MAX_WAIT_MS, joiner.asleep_ms);
+	ASSERT_EQ(0, file_printf(in(self->cgroups[0], "cpu.max"), "max"));
+	ASSERT_EQ(0, member_wait(&pinner));
+	EXPECT_TRUE(counts_are(2 * PAGES, PAGES));
+}
+
+TEST_F(stall, killed_pinner_passes_on_no_error)
+{
+	struct member pinner, joiner;
+
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, member_start(&joiner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	ASSERT_EQ(0, join(&joiner, self->buf));
+	ASSERT_EQ(0, member_kill(&pinner));
+
+	ASSERT_EQ(0, member_wait(&joiner));
+	EXPECT_GT(FULL_WAIT_MS + FULL_WAIT_MS / 4, joiner.asleep_ms);
+	EXPECT_EQ(0, member_call(&joiner, MEMBER_CHECK));
+	ASSERT_NE(NULL, reg_checked(self->buf, SIZE));
+	EXPECT_TRUE(counts_are(2 * PAGES, PAGES));
+}
+
+TEST_F(stall, killed_joiner_leaves_the_piece_alone)
+{
+	struct member pinner, joiner;
+
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, member_start(&joiner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	ASSERT_EQ(0, join(&joiner, self->buf));
+	ASSERT_EQ(0, member_kill(&joiner));
+
+	ASSERT_EQ(0, let_go(self->cgroups[0]));
+	ASSERT_EQ(0, member_wait(&pinner));
+	EXPECT_EQ(0, member_call(&pinner, MEMBER_CHECK));
+	EXPECT_TRUE(counts_are(PAGES, PAGES));
+}
+
+TEST_F(stall, writer_does_not_wait_for_a_reader)
+{
+	char *buf = vm_map(SIZE, PAGE, PROT_READ, MAP_SHARED, vm_reopen(self->fd, O_RDONLY), 0);
+	struct member reader, writer;
+
+	ASSERT_EQ(0, member_start(&reader, PAGES));
+	ASSERT_EQ(0, member_start(&writer, PAGES));
+	ASSERT_EQ(0, stall(&reader, self->cgroups[0], buf, ACCESS_READ));
+
+	ASSERT_EQ(0, member_reg(&writer, self->buf, SIZE, ACCESS_RW));
+	EXPECT_GT(FULL_WAIT_MS, writer.asleep_ms);
+	ASSERT_EQ(0, let_go(self->cgroups[0]));
+	ASSERT_EQ(0, member_wait(&reader));
+	EXPECT_EQ(0, member_call(&reader, MEMBER_CHECK));
+	EXPECT_TRUE(counts_are(2 * PAGES, PAGES));
+}
+
+/* The pinner has the old first page by then, and ends up with a piece that is stale. */
+TEST_F(stall, joiner_gets_the_page_that_replaced_the_pinners)
+{
+	struct member pinner, joiner;
+
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, member_start(&joiner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	ASSERT_EQ(0, vm_punch(self->fd, 0, PAGE));
+	ASSERT_EQ(0, let_go(self->cgroups[0]));
+	ASSERT_EQ(0, member_reg(&joiner, self->buf, SIZE, ACCESS_RW));
+	ASSERT_EQ(0, member_wait(&pinner));
+}
+
+static void *reg_in_thread(void *buf)
+{
+	return reg(buf, SIZE, ACCESS_RW);
+}
+
+/* They have one charge between them, which covers one set of pins. */
+TEST_F(stall, threads_that_tire_of_waiting_pin_once)
+{
+	struct member pinner;
+	pthread_t threads[4];
+	long taken;
+	void *mr;
+
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	taken = usage_pins_taken();
+	for (int i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, reg_in_thread, self->buf));
+	for (int i = 0; i < ARRAY_SIZE(threads); i++) {
+		ASSERT_EQ(0, pthread_join(threads[i], &mr));
+		ASSERT_NE(NULL, mr);
+	}
+	EXPECT_GT(2 * PAGES, usage_pins_taken() - taken);
+	EXPECT_TRUE(port_reaches(&port, mr, true));
+}
+
+static bool is_charged(void *unused)
+{
+	return charged_pages() >= PAGES;
+}
+
+/* It chose the piece for one file, and by the time it can look, has another there. */
+TEST_F(stall, joiner_whose_mapping_changes_gets_no_other_files_page)
+{
+	struct member pinner;
+	struct ibv_mr *mr;
+	pthread_t thread;
+
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, reg_in_thread, self->buf));
+	ASSERT_EQ(0, wait_until(is_charged, NULL));
+	ASSERT_NE(MAP_FAILED, mmap(self->buf, SIZE, RW, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED,
+				   -1, 0));
+	ASSERT_EQ(0, let_go(self->cgroups[0]));
+	ASSERT_EQ(0, pthread_join(thread, (void **)&mr));
+	ASSERT_NE(NULL, mr);
+
+	/* Whichever of them filled the piece, the other must not be left with its pages. */
+	ASSERT_EQ(0, member_wait(&pinner));
+	EXPECT_EQ(0, member_call(&pinner, MEMBER_CHECK));
+	EXPECT_NE(NULL, reg_checked(self->buf, SIZE));
+}
+
+/* Only the pinner's own events may be ignored while it pins. */
+TEST_F(stall, page_dropped_behind_the_pinner_is_not_reused)
+{
+	char *first = vm_map(PAGE, PAGE, RW, ANON, -1, 0);
+	char *buf = vm_map(SIZE, PIECE_MAX, RW, ANON, -1, 0);
+	pthread_t thread;
+	void *mr;
+
+	/* So that the next piece is watched from the start */
+	ASSERT_EQ(0, reg_until_trusted(first, PAGE, ACCESS_RW));
+	madvise(buf, SIZE, MADV_NOHUGEPAGE);
+	ASSERT_EQ(0, confine(self->cgroups[0], getpid()));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, reg_in_thread, buf));
+	ASSERT_EQ(0, wait_until(is_over, self->cgroups[0]));
+	ASSERT_EQ(0, madvise(buf, PAGE, MADV_DONTNEED));
+	ASSERT_EQ(0, let_go(self->cgroups[0]));
+	ASSERT_EQ(0, pthread_join(thread, &mr));
+	ASSERT_NE(NULL, mr);
+	EXPECT_NE(NULL, reg_checked(buf, SIZE));
+}
+
+PINS_MAIN
