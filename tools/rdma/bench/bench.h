@@ -13,6 +13,14 @@ extern struct dev dev;
 extern struct ibv_context *context;
 /* Tiny sizes and few samples: this shows that it runs, and nothing more. */
 extern bool quick;
+/* All those that were named. @dev is each in turn. */
+extern struct dev *devices;
+extern int device_count;
+/* What reportf() puts before a series' name */
+extern const char *series_prefix;
+/* --largest and --memory */
+extern uint64_t largest;
+bool memory_is_wanted(const char *name);
 
 #define SMALL_POOL (quick ? 64 * KB : 8 * MB)
 #define MEDIUM_POOL (quick ? 2 * MB : GB)
@@ -22,10 +30,13 @@ extern bool quick;
 
 /* sample.c */
 
+void measure_clock(void);
 /* The time since @start, a now(), less what reading the clock takes. */
 double since(uint64_t start);
 /* Prints one line of JSON. */
 void report(const char *series, const double *samples, size_t count);
+void reportf(const double *samples, size_t count, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
 /**
  * struct side - One of the things that compare() measures in turn
@@ -47,6 +58,28 @@ void compare(const struct side *sides, size_t count, unsigned int rounds);
 								\
 	compare(sides, ARRAY_SIZE(sides), rounds);		\
 } while (0)
+
+/* range.c */
+
+/* An ordinary PD, in a context of its own */
+struct ibv_pd *open_pd(const struct dev *device);
+void close_pd(struct ibv_pd *pd);
+
+/* The arguments of ibv_reg_mr() */
+struct range {
+	struct ibv_pd *pd;
+	char *start;
+	size_t size;
+	unsigned int access;
+};
+
+struct ibv_mr *register_range(const struct range *range);
+struct ibv_mr *register_timed(const struct range *range, double *time);
+double deregister_timed(struct ibv_mr *mr);
+/* The time to register a struct range. It leaves no MR. */
+double time_range(void *range);
+/* Pays what bench_notifier() measures, which a process pays only once. */
+void take_first_notifier(void);
 
 /* region.c */
 
@@ -120,7 +153,13 @@ void bench_scaling(void);
 void bench_revoke(void);
 void bench_handover(void);
 void bench_ordinary_send(void);
-void bench_shim(void);
+void bench_first(void);
+void bench_second(void);
+void bench_notifier(void);
+void bench_adapters(void);
+void bench_crowd(void);
+void bench_domain_second(void);
+void bench_apart(void);
 void bench_mlx5(void);
 
 #endif /* BENCH_BENCH_H */

@@ -97,7 +97,9 @@ static void compare_joining(int file)
 
 	printf("1. A creator registers a pool of %lu MiB (%ld pages), and %d workers join it.\n\n",
 	       POOL / MB, pool_pages, WORKERS);
+	set_shared_pin_min(0);
 	each = join_all(file, JOIN_REGISTER);
+	restore_shared_pin_min();
 	expect(each.pins == (WORKERS + 1) * pool_pages, "each registration pins every page");
 	need_ok(proc_wait(&creator.proc), "stop the creator");
 	for (int i = 0; i < WORKERS; i++)
@@ -114,6 +116,7 @@ static void compare_joining(int file)
 	for (int i = 0; i < WORKERS; i++)
 		expect(workers[i].rkey == creator.rkey, "every importer has the creator's key");
 	printf("\n   Joining is opening the device, mapping the pool and getting a key.\n");
+	printf("   Those that register do so as on the stock modules, with shared pins off.\n");
 	printf("   Each importer has its own context, and the creator's key, %#x.\n\n",
 	       creator.rkey);
 }

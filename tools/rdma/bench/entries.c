@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* What each way to reach a pool asks of an mlx5 adapter, as its model counts it. */
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <rdma-share/pool.h>
 
 #include "bench.h"
 #include "guest/client.h"
-#include "job.h"
 #include "lib/mem.h"
 
 #define HOLDERS (quick ? 10 : 1000)
@@ -19,10 +17,7 @@ static const char *const ways[WAYS] = { "register", "import", "view-same-pd", "v
 
 static void report_count(const char *row, uint64_t column, const char *what, double value)
 {
-	char series[80];
-
-	snprintf(series, sizeof(series), "mlx5/%s/%s/%ju", what, row, (uintmax_t)column);
-	report(series, &value, 1);
+	reportf(&value, 1, "mlx5/%s/%s/%ju", what, row, (uintmax_t)column);
 }
 
 static struct ibv_mr *hold(enum way way, struct ibv_context *own, void *pool, int fd)
@@ -69,22 +64,6 @@ static void count_view_bytes(const char *row, struct ibv_pd *pd, int fd, uint64_
 	}
 }
 
-#define JOB_WORKERS (quick ? 4 : 64)
-#define JOB_MIB (quick ? 1 : 16)
-
-static void count_jobs(void)
-{
-	uint64_t one = job_engine(PREFIX_NONE, dev.name, 1, JOB_MIB).entries, entries;
-
-	report_count("one registration", JOB_WORKERS, "job", one);
-	for (enum prefix prefix = 0; prefix < PREFIXES; prefix++) {
-		entries = job_engine(prefix, dev.name, JOB_WORKERS, JOB_MIB).entries;
-		report_count(prefix_names[prefix], JOB_WORKERS, "job", entries);
-	}
-	expect(entries <= one + 8 * JOB_WORKERS,
-	       "--one-pd takes the entries of one registration, and at most 8 a process");
-}
-
 static void count_pool(const char *row, uint64_t page_size)
 {
 	const struct rdma_share_serve_attr attr = {
@@ -111,7 +90,6 @@ void bench_mlx5(void)
 
 	if (!model_open(dev.name))
 		return;
-	count_jobs();
 	count_pool("default", 0);
 	count_pool("--page-size 4K", getpagesize());
 	idle = MODEL_GET(entries_in_use);

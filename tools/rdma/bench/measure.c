@@ -4,11 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 #include <infiniband/verbs.h>
 
 #include "lib/usage.h"
 #include "measure.h"
+
+#define SHARED_PIN_MIN "/sys/module/ib_core/parameters/shared_pin_min"
+
+static long usual_pin_min;
+static pid_t pin_min_setter;
 
 long need_ok(long ret, const char *what)
 {
@@ -93,6 +100,38 @@ long kernel_bytes(void)
 		total += kib * KB;
 	}
 	return total;
+}
+
+bool has_shared_pins(void)
+{
+	return !access(SHARED_PIN_MIN, F_OK);
+}
+
+void set_shared_pin_min(long bytes)
+{
+	if (!has_shared_pins())
+		return;
+	if (!pin_min_setter) {
+		need_ok(file_number(SHARED_PIN_MIN, "", &usual_pin_min), "read shared_pin_min");
+		pin_min_setter = getpid();
+		atexit(restore_shared_pin_min);
+	}
+	need_ok(file_printf(SHARED_PIN_MIN, "%ld", bytes), "set shared_pin_min, which takes root");
+}
+
+void restore_shared_pin_min(void)
+{
+	if (pin_min_setter == getpid())
+		TRY(file_printf(SHARED_PIN_MIN, "%ld", usual_pin_min));
+}
+
+void allow_many_files(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
 }
 
 void *map_file(int fd, size_t size)

@@ -32,6 +32,14 @@ void wait_for_pins(long count);
 /* Slab, vmalloc and page-table bytes on the whole machine. */
 long kernel_bytes(void);
 
+bool has_shared_pins(void);
+/* For the whole machine, until restored or this program exits. The stock modules have none. */
+void set_shared_pin_min(long bytes);
+void restore_shared_pin_min(void);
+
+/* For a socket to each of many children */
+void allow_many_files(void);
+
 /* A new shared mapping, with no page-table entries yet. */
 void *map_file(int fd, size_t size);
 /* Allocates and clears the first @size bytes of a file. */

@@ -245,6 +245,8 @@ void bench_register(void)
 	mapped = (struct mapped){ pd, region.file, region.fd };
 	mapped_huge = (struct mapped){ pd, huge_region.file, huge_region.fd };
 
+	/* Or these would reuse the region's pins, which "second" measures. */
+	set_shared_pin_min(0);
 	COMPARE(ROUNDS,
 		{ "reg.fresh", time_register, &fresh, 0 },
 		{ "lib.import", time_library_import, &importer, MANY / 3 },
@@ -254,6 +256,7 @@ void bench_register(void)
 		{ "lib.import_huge", time_library_import, &huge_importer, MANY / 3 },
 		{ "mapped.huge", time_mapped_view, &mapped_huge, 6 },
 		{ "touch", time_touch, &region.file, 0 });
+	restore_shared_pin_min();
 	need_ok(-(pthread_create(&thread, NULL, compare_uring, warm.map) ?:
 		  pthread_join(thread, NULL)), "run a thread");
 	compare_odp(pd, region.file);

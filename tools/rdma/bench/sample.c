@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Taking samples and printing them. scripts/bench-report does the statistics. */
 #include <json-c/json.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,7 +16,7 @@ double since(uint64_t start)
 	return (now() - start) - clock_cost;
 }
 
-static void measure_clock(void)
+void measure_clock(void)
 {
 	double samples[CLOCK_SAMPLES];
 
@@ -38,6 +39,18 @@ void report(const char *series, const double *samples, size_t count)
 	puts(json_object_to_json_string_ext(line, JSON_C_TO_STRING_PLAIN));
 	need_sys(fflush(stdout), "write the samples");
 	json_object_put(line);
+}
+
+void reportf(const double *samples, size_t count, const char *format, ...)
+{
+	char series[128];
+	int length = snprintf(series, sizeof(series), "%s", series_prefix);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(series + length, sizeof(series) - length, format, args);
+	va_end(args);
+	report(series, samples, count);
 }
 
 /* The sides take turns, so that a change in the machine's speed hits them all. */

@@ -60,6 +60,7 @@ static int crowd(const char *how, int fd, int *error, uint64_t *commands)
 		printf("worker %d fails: %s\n", count, strerror(-*error));
 	else
 		printf("none fails\n");
+	expect(MODEL_GET(entries_in_use) <= TABLE, "the table is no larger than was said");
 	for (int i = 0; i < count; i++)
 		need_ok(proc_wait(&workers[i]), "stop a worker");
 	return count;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Join time and page pins against the number of workers and the pool's size. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "bench.h"
@@ -13,11 +11,8 @@
 static void report_point(enum join_method method, size_t size, unsigned int workers,
 			 const char *what, double value)
 {
-	char series[80];
-
-	snprintf(series, sizeof(series), "join/%s/%zu/%u/%s",
-		 method == JOIN_IMPORT ? "import" : "register", size, workers, what);
-	report(series, &value, 1);
+	reportf(&value, 1, "join/%s/%zu/%u/%s", method == JOIN_IMPORT ? "import" : "register",
+		size, workers, what);
 }
 
 /* Reports at 1, 10, 100... workers, and returns the pins that all of them need. */
@@ -48,20 +43,17 @@ static long crowd(const struct region *region, enum join_method method, unsigned
 void bench_workers(void)
 {
 	const struct region *large;
-	struct rlimit files;
 	double per_page;
 
-	/* There is a socket to each worker. */
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-
+	allow_many_files();
 	for (size_t size = MEDIUM_POOL; size >= (quick ? 32 * KB : 2 * MB); size /= 8) {
 		unsigned int count = size <= (quick ? 32 * KB : 2 * MB) ? WORKERS : 1;
 		struct region region;
 
 		region_open(&region, resident_file(size), size);
+		set_shared_pin_min(0);
 		crowd(&region, JOIN_REGISTER, count);
+		restore_shared_pin_min();
 		crowd(&region, JOIN_IMPORT, count);
 		region_close(&region);
 	}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Run by bench-report, which defines devices, unit and $points. The columns are
+# Run by plot.py, which defines devices, unit and $points. The columns are
 # device number, register or import, pool bytes, workers, join time and pins.
 set terminal svg size 1100,880 font 'sans,13' background 'white' noenhanced
 stats $points using 3 nooutput
