@@ -246,8 +246,10 @@ TEST_F(due, poison_marker_of_a_huge_page_applies)
 	buf = mem_map(2 * huge, MFD_HUGETLB, &fd);
 	ASSERT_NE(NULL, reg_checked(buf, 2 * huge));
 	joiner = vm_map(2 * huge, huge, RW, MAP_SHARED, fd, 0);
-	if (vm_uffd_poison(vm_uffd_open(), joiner, huge))
+	/* Poisoning only a part would split the VMA for good. */
+	if (vm_uffd_poison(vm_uffd_open(), joiner, 2 * huge))
 		SKIP(return, "needs UFFDIO_POISON");
+	ASSERT_EQ(0, madvise(joiner + huge, huge, MADV_DONTNEED));
 	EXPECT_EQ(-EFAULT, outcome(joiner, 2 * huge, ACCESS_RW));
 }
 

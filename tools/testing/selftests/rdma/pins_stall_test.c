@@ -240,6 +240,7 @@ static bool is_charged(void *unused)
 /* It chose the piece for one file, and by the time it can look, has another there. */
 TEST_F(stall, joiner_whose_mapping_changes_gets_no_other_files_page)
 {
+	char *intact = vm_map(SIZE, PAGE, RW, MAP_SHARED, self->fd, 0);
 	struct member pinner;
 	struct ibv_mr *mr;
 	pthread_t thread;
@@ -258,6 +259,42 @@ TEST_F(stall, joiner_whose_mapping_changes_gets_no_other_files_page)
 	ASSERT_EQ(0, member_wait(&pinner));
 	EXPECT_EQ(0, member_call(&pinner, MEMBER_CHECK));
 	EXPECT_NE(NULL, reg_checked(self->buf, SIZE));
+	rebase();
+	EXPECT_NE(NULL, reg_checked(intact, SIZE));
+	EXPECT_TRUE(counts_are(PAGES, 0));
+}
+
+/* A joiner fills the piece, but its first page is by then from further on in the file. */
+static void check_misplaced_page(struct __test_metadata *_metadata, FIXTURE_DATA(stall) * self)
+{
+	char *intact = vm_map(SIZE, PAGE, RW, MAP_SHARED, self->fd, 0);
+	struct member pinner;
+	pthread_t thread;
+	void *mr;
+
+	ASSERT_EQ(0, member_start(&pinner, PAGES));
+	ASSERT_EQ(0, stall(&pinner, self->cgroups[0], self->buf, ACCESS_RW));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, reg_in_thread, self->buf));
+	ASSERT_EQ(0, wait_until(is_charged, NULL));
+	ASSERT_NE(MAP_FAILED, mmap(self->buf, PAGE, RW, MAP_SHARED | MAP_FIXED, self->fd, SIZE));
+	ASSERT_EQ(0, pthread_join(thread, &mr));
+	ASSERT_NE(NULL, mr);
+	EXPECT_NE(NULL, reg_checked(intact, SIZE));
+}
+
+TEST_F(stall, page_from_another_offset_is_not_passed_on)
+{
+	check_misplaced_page(_metadata, self);
+}
+
+TEST_F(stall, huge_page_from_another_offset_is_not_passed_on)
+{
+	char *buf = vm_map(SIZE, SIZE, RW, MAP_SHARED, self->fd, SIZE);
+
+	*buf = 1;
+	if (mem_huge_page_size() > SIZE || madvise(buf, mem_huge_page_size(), MADV_COLLAPSE))
+		SKIP(return, "needs transparent huge pages");
+	check_misplaced_page(_metadata, self);
 }
 
 /* Only the pinner's own events may be ignored while it pins. */

@@ -290,6 +290,22 @@ TEST_F(pins, mapping_in_many_parts_is_shared)
 	EXPECT_TRUE(counts_are(2 * PAGES, PAGES));
 }
 
+/* Each third goes on from the last in its file or in its offset, but not in both. */
+TEST_F(pins, range_of_several_files_shares_with_each)
+{
+	char *buf = vm_map(3 * SIZE, PAGE, RW, MAP_SHARED, self->fd, 0);
+	char *other;
+	int fd;
+
+	other = mem_map(2 * SIZE, 0, &fd);
+	ASSERT_NE(MAP_FAILED, mmap(buf + SIZE, SIZE, RW, MAP_SHARED | MAP_FIXED, fd, SIZE));
+	ASSERT_NE(MAP_FAILED, mmap(buf + 2 * SIZE, SIZE, RW, MAP_SHARED | MAP_FIXED, fd, 0));
+	ASSERT_NE(NULL, reg_checked(buf, 3 * SIZE));
+	ASSERT_NE(NULL, reg_checked(self->buf, SIZE));
+	ASSERT_NE(NULL, reg_checked(other, 2 * SIZE));
+	EXPECT_TRUE(counts_are(6 * PAGES, 3 * PAGES));
+}
+
 TEST_F(pins, many_small_files_are_pinned_plainly)
 {
 	for (int i = 0; i < PAGES; i++)
@@ -428,6 +444,29 @@ TEST_F(pins, own_faults_leave_private_memory_trusted)
 	EXPECT_GT(PAGES, usage_pins_taken() - taken);
 }
 
+/* Nothing watches a small first registration. */
+TEST_F(pins, unwatched_memory_is_not_trusted)
+{
+	char *buf = vm_map(SIZE, PIECE_MAX, RW, ANON, -1, 0);
+
+	ASSERT_NE(NULL, reg_checked(buf, SIZE));
+	ASSERT_EQ(0, madvise(buf, PAGE, MADV_DONTNEED));
+	EXPECT_NE(NULL, reg_checked(buf, SIZE));
+}
+
+/* Soft-dirty bits, for one, depend on that. */
+TEST_F(pins, first_writer_of_private_memory_pins_it_for_writing)
+{
+	char *buf = vm_map(SIZE, PIECE_MAX, RW, ANON, -1, 0);
+	long taken;
+
+	ASSERT_EQ(0, reg_until_trusted(buf, SIZE, ACCESS_READ));
+	taken = usage_pins_taken();
+	ASSERT_NE(NULL, reg_checked(buf, SIZE));
+	EXPECT_LE(PAGES, usage_pins_taken() - taken);
+	EXPECT_TRUE(counts_are(3 * PAGES, PAGES));
+}
+
 static void ignore(int signal)
 {
 }
@@ -435,11 +474,12 @@ static void ignore(int signal)
 /* A signal fails the insertion of an mm's first notifier, which takes long with many VMAs. */
 TEST_F(pins, signals_neither_fail_nor_unshare)
 {
-	const int vmas = 4000;
+	const int vmas = 6000;
 	char *buf = vm_map(SIZE, PIECE_MAX, RW, ANON, -1, 0);
 	char *many = vm_map(vmas * PAGE, PAGE, RW, ANON, -1, 0);
-	struct itimerval often = { { 0, 2000 }, { 0, 2000 } };
+	struct itimerval often = { { 0, 1000 }, { 0, 1000 } };
 	struct ibv_mr *mr = NULL;
+	long taken;
 
 	for (int i = 0; i < vmas; i += 2)
 		ASSERT_EQ(0, mprotect(many + i * PAGE, PAGE, PROT_READ));
@@ -453,6 +493,10 @@ TEST_F(pins, signals_neither_fail_nor_unshare)
 	EXPECT_TRUE(counts_are(8 * PAGES, PAGES));
 	EXPECT_TRUE(port_reaches(&port, mr, true));
 
+	ASSERT_NE(NULL, reg(buf, SIZE, ACCESS_RW));
+	taken = usage_pins_taken();
+	ASSERT_NE(NULL, reg(buf, SIZE, ACCESS_RW));
+	EXPECT_GT(PAGES, usage_pins_taken() - taken);
 	ASSERT_EQ(0, madvise(buf, PAGE, MADV_DONTNEED));
 	EXPECT_NE(NULL, reg_checked(buf, SIZE));
 }
