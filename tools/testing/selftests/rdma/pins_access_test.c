@@ -82,7 +82,8 @@ TEST_F(due, protection_applies)
 
 		ASSERT_EQ(0, mprotect(buf, sizes[i % 2], PROT_READ));
 		EXPECT_EQ(-EFAULT, outcome(buf, SIZE, ACCESS_RW));
-		EXPECT_EQ(0, outcome(buf, SIZE, ACCESS_READ));
+		EXPECT_EQ(buf == self->joiner && readers_pin_for_writing() ? -EFAULT : 0,
+			  outcome(buf, SIZE, ACCESS_READ));
 		ASSERT_EQ(0, mprotect(buf, sizes[i % 2], PROT_NONE));
 		EXPECT_EQ(-EFAULT, outcome(buf, SIZE, ACCESS_RW));
 		ASSERT_EQ(0, mprotect(buf, SIZE, RW));
@@ -100,7 +101,7 @@ TEST_F(due, protection_applies_to_each_mapping_of_a_range)
 
 	ASSERT_NE(MAP_FAILED, mmap(buf + SIZE, SIZE, RW, MAP_SHARED | MAP_FIXED, self->fd, 0));
 	EXPECT_EQ(-EFAULT, outcome(buf, 2 * SIZE, ACCESS_RW));
-	EXPECT_EQ(0, outcome(buf, 2 * SIZE, ACCESS_READ));
+	EXPECT_EQ(readers_pin_for_writing() ? -EFAULT : 0, outcome(buf, 2 * SIZE, ACCESS_READ));
 }
 
 TEST_F(due, reader_of_a_file_cannot_write)
@@ -108,6 +109,10 @@ TEST_F(due, reader_of_a_file_cannot_write)
 	char *buf = vm_map(SIZE, PAGE, PROT_READ, MAP_SHARED, vm_reopen(self->fd, O_RDONLY), 0);
 
 	EXPECT_EQ(-EFAULT, outcome(buf, SIZE, ACCESS_RW));
+	if (readers_pin_for_writing()) {
+		EXPECT_EQ(-EFAULT, outcome(buf, SIZE, ACCESS_READ));
+		return;
+	}
 	EXPECT_EQ(0, outcome(buf, SIZE, ACCESS_READ));
 	ASSERT_NE(NULL, reg(buf, SIZE, ACCESS_READ));
 	EXPECT_TRUE(counts_are(PAGES, 0));
@@ -327,6 +332,7 @@ TEST_F(due, readers_dirty_nothing)
 	char *buf;
 	int fd;
 
+	NEEDS_READ_ONLY_PINS();
 	buf = mem_map(SIZE, 0, &fd);
 	first = reg(buf, SIZE, ACCESS_READ);
 	second = reg(buf, SIZE, ACCESS_READ);

@@ -118,6 +118,24 @@ static inline int reg_until_trusted(void *addr, size_t size, int access)
 	return 0;
 }
 
+/* A kernel may pin for writing what is only to be read. It then refuses this, sharing or not. */
+static inline bool readers_pin_for_writing(void)
+{
+	void *page = vm_map(PAGE, PAGE, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr = reg(page, 1, 0); /* Less than any shared_pin_min that a test sets */
+	bool refused = !mr && errno == EFAULT;
+
+	if (mr)
+		ibv_dereg_mr(mr);
+	munmap(page, PAGE);
+	return refused;
+}
+
+#define NEEDS_READ_ONLY_PINS() do { \
+	if (readers_pin_for_writing()) \
+		SKIP(_exit(KSFT_SKIP), "this kernel pins all memory for writing"); \
+} while (0)
+
 /* A kernel's siw may pin for itself, with no umem. */
 static inline int probe_pins(const struct dev *dev)
 {

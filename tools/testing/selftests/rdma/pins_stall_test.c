@@ -180,6 +180,7 @@ TEST_F(stall, writer_does_not_wait_for_a_reader)
 	char *buf = vm_map(SIZE, PAGE, PROT_READ, MAP_SHARED, vm_reopen(self->fd, O_RDONLY), 0);
 	struct member reader, writer;
 
+	NEEDS_READ_ONLY_PINS();
 	ASSERT_EQ(0, member_start(&reader, PAGES));
 	ASSERT_EQ(0, member_start(&writer, PAGES));
 	ASSERT_EQ(0, stall(&reader, self->cgroups[0], buf, ACCESS_READ));

@@ -132,6 +132,7 @@ TEST_F(kind, file_that_is_only_read)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
 
+	NEEDS_READ_ONLY_PINS();
 	ASSERT_LE(SIZE, lseek(fd, 0, SEEK_END));
 	ASSERT_EQ(0, set_min(SIZE));
 	check_shared(_metadata, map_anew(fd, SIZE, PROT_READ), map_anew(fd, SIZE, PROT_READ), SIZE,
