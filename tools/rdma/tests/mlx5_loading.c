@@ -36,7 +36,8 @@ static void every_step_lands_in_its_place(void)
 		uint64_t length = lengths[i], offset = length % PAGE ? 8 : 0, umrs;
 		struct ibv_mr *mr;
 
-		umrs = GROWTH(umrs, mr = view(&s, s.other, offset, length, ACCESS_RW, PAGE + offset));
+		umrs = GROWTH(umrs,
+			      mr = view(&s, s.other, offset, length, ACCESS_RW, PAGE + offset));
 		CHECK(umrs == (offset + length + STEP - 1) / STEP);
 		CHECK(link_reads(&link, mr, 0, s.bytes + offset, PAGE));
 		for (uint64_t at = STEP - PAGE; at + 2 * PAGE < length; at += STEP)

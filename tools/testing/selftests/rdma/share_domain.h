@@ -97,10 +97,16 @@ static inline int peer_tries(struct _test_data_reuse *self, const struct dev *de
 	return TRY(conn_close(&conn)) ?: ret;
 }
 
-#define PEER_READS(mr, bytes, length) \
-	peer_tries(self, DEV, peer_check_read, mr, (uintptr_t)(bytes), bytes, length)
-#define PEER_WRITES(mr, bytes, length) \
-	peer_tries(self, DEV, peer_check_write, mr, (uintptr_t)(bytes), bytes, length)
+/* For an MR at the IOVA of its address */
+static inline int peer_tries_at(struct _test_data_reuse *self, const struct dev *dev,
+				typeof(peer_check_read) *check, const struct ibv_mr *mr,
+				const void *bytes, size_t length)
+{
+	return peer_tries(self, dev, check, mr, (uintptr_t)bytes, bytes, length);
+}
+
+#define PEER_READS(...) peer_tries_at(self, DEV, peer_check_read, __VA_ARGS__)
+#define PEER_WRITES(...) peer_tries_at(self, DEV, peer_check_write, __VA_ARGS__)
 
 static inline int punch(int file, off_t offset, off_t length)
 {

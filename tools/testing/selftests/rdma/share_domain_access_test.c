@@ -10,7 +10,7 @@
 
 /* Older headers lack these. */
 #define GUARD_INSTALL 102
-#define POISON_FEATURE (1 << 14)
+#define POISON_FEATURE 0x4000
 struct poison {
 	struct uffdio_range range;
 	__u64 mode;
@@ -22,22 +22,20 @@ struct poison {
 /* A page in the middle, as pinning one at either end would not show it */
 #define BAD (5 * PAGE)
 
-static int try_plain(struct _test_data_reuse *self, void *bytes, size_t size, unsigned int access)
+/* An ordinary PD refuses it too, and it leaves nothing. */
+static void expect_refused(struct __test_metadata *_metadata, struct _test_data_reuse *self,
+			   const struct dev *dev, void *bytes, size_t size, unsigned int access)
 {
-	return try(ibv_alloc_pd(self->joiner->context), bytes, size, access);
+	int plain = try(ibv_alloc_pd(self->joiner->context), bytes, size, access);
+	struct usage before;
+
+	EXPECT_GT(0, plain);
+	ASSERT_EQ(0, usage_read(&before, &meter, dev));
+	EXPECT_EQ(plain, try(self->joiner, bytes, size, access));
+	EXPECT_TRUE(usage_is(dev, &before));
 }
 
-/* An ordinary PD refuses it too, and it leaves nothing. */
-#define EXPECT_REFUSED(bytes, size, access) do { \
-	int plain = try_plain(self, bytes, size, access); \
-	struct usage before; \
-	\
-	EXPECT_GT(0, plain); \
-	ASSERT_EQ(0, usage_read(&before, &meter, DEV)); \
-	EXPECT_EQ(plain, try(self->joiner, bytes, size, access)); \
-	EXPECT_TRUE(usage_is(DEV, &before)); \
-} while (0)
-
+#define EXPECT_REFUSED(...) expect_refused(_metadata, self, DEV, __VA_ARGS__)
 #define MAKE(access) ASSERT_EQ(REUSE(FIRST), keep(self->maker, self->first, SIZE, access))
 /* One member's bad mapping spoils nothing for the others. */
 #define EXPECT_STILL_JOINED(access) \

@@ -282,16 +282,18 @@ TEST_F(reuse, fdinfo_names_the_hidden_mr_and_each_view)
 	};
 	long mrn = fdinfo_number(self->maker->context->cmd_fd, "\tmrn=");
 	long pdn = fdinfo_number(self->maker->context->cmd_fd, "pdn="), views[2];
-	char path[32], text[4 * KB], expected[KB];
+	char path[32], text[4 * KB], expected[KB], *end;
 
 	for (int i = 0; i < 2; i++) {
 		ASSERT_NE(NULL, mrs[i]);
 		views[i] = fdinfo_number(mrs[i]->context->cmd_fd, "view-mrn=");
 		EXPECT_NE(mrn, views[i]);
-		sprintf(expected, "rdma-device:\t%s\nrdma-pd:\tpdn=%ld uid=0 handle=%u\n"
-			"rdma-mr:\tmrn=%ld pdn=%ld length=%zu access=0x4 uid=0 view-mrn=%ld "
-			"view-offset=0 view-length=%zu view-access=0x4 handle=%u\n", DEV->name, pdn,
-			mrs[i]->pd->handle, mrn, pdn, SIZE, views[i], SIZE, mrs[i]->handle);
+		end = expected + sprintf(expected, "rdma-device:\t%s\n", DEV->name);
+		end += sprintf(end, "rdma-pd:\tpdn=%ld uid=0 handle=%u\n", pdn, mrs[i]->pd->handle);
+		end += sprintf(end, "rdma-mr:\tmrn=%ld pdn=%ld length=%zu access=0x4 uid=0", mrn,
+			       pdn, SIZE);
+		end += sprintf(end, " view-mrn=%ld view-offset=0 view-length=%zu", views[i], SIZE);
+		sprintf(end, " view-access=0x4 handle=%u\n", mrs[i]->handle);
 		sprintf(path, "/proc/self/fdinfo/%d", mrs[i]->context->cmd_fd);
 		ASSERT_EQ(0, file_read(path, text, sizeof(text)));
 		EXPECT_STREQ(expected, strstr(text, "rdma-") ?: "");

@@ -166,7 +166,8 @@ static bool mr_matches(const struct model_call *c, const struct ib_uverbs_share_
 
 	if (c->op == MODEL_REG_MR || c->op == MODEL_REG_CHUNK) {
 		world->outcomes[world->model.outcome]++;
-		return raw_query_reuse(&me.ctx, me.handles[c->result], NULL) == world->model.outcome;
+		return raw_query_reuse(&me.ctx, me.handles[c->result], NULL) ==
+		       world->model.outcome;
 	}
 	return info->iova == objects[id].iova && info->length == objects[id].length &&
 	       info->access == objects[id].access;
