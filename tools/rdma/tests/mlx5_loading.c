@@ -3,19 +3,24 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "lib/proc.h"
 #include "mlx5/fixture.h"
 
 /* What one step covers in small pages, which an IOVA of one page forces on huge ones */
 #define STEP (16 * MB)
+#define STEP_BUFFER (32 * KB)
 #define STEPS 8
 #define SIZE (STEPS * STEP)
+#define CGROUP "/sys/fs/cgroup/loader"
 
 /* A process that makes a view */
 struct loader {
 	const struct shared *s;
 	uint64_t length;
+	/* It moves to CGROUP just before. */
+	bool metered;
 	struct proc proc;
 };
 
@@ -106,6 +111,7 @@ static void start_loader(struct loader *loader)
 
 	CHECK(!proc_start(&loader->proc, load, loader));
 	CHECK(!msg_recv(loader->proc.sock, &word, 1, NULL));
+	CHECK(!loader->metered || !file_printf(CGROUP "/cgroup.procs", "%d", loader->proc.pid));
 	CHECK(!msg_send(loader->proc.sock, "", 1, loader->s->fd));
 	CHECK(!wait_until(has_more_mkeys, &mkeys) && !wait_until(umrs_are_held, NULL));
 }
@@ -127,6 +133,31 @@ static void killed_caller_stops_after_one_step(void)
 	MODEL_SET(umr_limit, 0);
 	CHECK(waitpid(loader.proc.pid, NULL, 0) == loader.proc.pid);
 	CHECK(MODEL_GET(umrs) <= umrs + 3 && MODEL_GET(entries) == entries);
+}
+
+static bool pays_for_a_buffer(void *expected)
+{
+	long bytes;
+
+	CHECK(!file_number(CGROUP "/memory.stat", "\nkernel ", &bytes));
+	CHECK(bytes < (long)(2 * STEP_BUFFER));
+	return (bytes >= (long)STEP_BUFFER) == *(bool *)expected;
+}
+
+static void caller_pays_for_one_buffer_until_it_is_done(void)
+{
+	struct shared s = share_large();
+	struct loader loader = { .s = &s, .length = SIZE, .metered = true };
+
+	CHECK(!file_printf("/sys/fs/cgroup/cgroup.subtree_control", "+memory"));
+	CHECK(!mkdir(CGROUP, 0755));
+	MODEL_SET(umr_limit, MODEL_GET(umrs) + STEPS - 1);
+	start_loader(&loader);
+	CHECK(!wait_until(pays_for_a_buffer, &(bool){ true }));
+	MODEL_SET(umr_limit, 0);
+	CHECK(!wait_until(pays_for_a_buffer, &(bool){ false }));
+	CHECK(!msg_recv(loader.proc.sock, &(char){ 0 }, 1, NULL) && !proc_wait(&loader.proc));
+	CHECK(!rmdir(CGROUP));
 }
 
 static bool is_in_kernel(void *loader)
@@ -181,6 +212,7 @@ int main(void)
 		TAP_CASE(loaded_view_keeps_to_its_range_rights_and_pd),
 		TAP_CASE(holder_that_invalidates_it_harms_nobody_else),
 		TAP_CASE(killed_caller_stops_after_one_step),
+		TAP_CASE(caller_pays_for_one_buffer_until_it_is_done),
 		TAP_CASE(nobody_waits_for_a_longer_view),
 		TAP_CASE(full_table_fails_before_any_step),
 		{}
