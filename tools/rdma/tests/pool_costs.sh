@@ -21,18 +21,24 @@ costs()
 	return $status
 }
 
-# A server may put work off until its next client.
-change() { rdma-share "$@" && rdma-share status a --wait 60; }
+# server_spends COMMAND...: set $spent, in thousands. It may put work off until its next client.
+server_spends()
+{
+	local before after
+
+	read -r before _ <"/proc/$pid/schedstat" && rdma-share "$@" && rdma-share status --wait 60 >"$tmp/out" &&
+		read -r after _ <"/proc/$pid/schedstat" && spent=$(((after - before) / 1000))
+}
 
 # grow MIB OPTION...: set $own to what adding 64 MiB costs beyond registering the result.
 grow()
 {
 	local resize
 
-	serve a -d rxe0 -f "$tmp/file" -s "$1M" --max-size 2G "${@:2}" && rdma-share status --wait 60 &&
-		costs change resize a $(($1 + 64))M && resize=$took && costs change rekey a || return
-	own=$((resize - took))
-	figure "$1 MiB + 64${2:+, ${*:2}}: resize $resize, rekey $took, difference $own thousand instructions"
+	serve a -d rxe0 -f "$tmp/file" -s "$1M" --max-size 2G "${@:2}" && server_spends rekey a &&
+		server_spends resize a $(($1 + 64))M && resize=$spent && server_spends rekey a || return
+	own=$((resize - spent))
+	figure "$1 MiB + 64${2:+, ${*:2}}: resize $resize, rekey $spent, difference $own thousand instructions"
 	stop_all && rm "$tmp/file"
 }
 

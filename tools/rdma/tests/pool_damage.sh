@@ -105,6 +105,15 @@ workers_that_write_cause_no_comparison()
 		rdma-share rekey a && same $((first + 1)) "$(json .mrn rdma-share holders a)"
 }
 
+a_resize_causes_no_comparison()
+{
+	local first
+
+	serve a -d "$dev" -s 64M --max-size 1G && first=$(json .mrn rdma-share holders a) &&
+		rdma-share resize a 66M && hold a && rdma-share rekey a &&
+		same $((first + 2)) "$(json .mrn rdma-share holders a)"
+}
+
 the_server_says_so_with_no_client()
 {
 	serve_the_file 2>"$tmp/log" && behind_its_back refill "$file" 4k && logged "no longer offered"
@@ -215,7 +224,7 @@ damage_ends_a_resize()
 for case in keys_that_cannot_be_checked_are_withheld damage_ends_a_resize \
 	a_file_is_copied_over a_hole_is_filled_at_once blocks_past_the_end_hide_a_hole \
 	a_worker_punches_a_pool_that_has_no_path a_worker_replaces_a_huge_page \
-	a_large_file_is_copied_over workers_that_write_cause_no_comparison \
+	a_large_file_is_copied_over workers_that_write_cause_no_comparison a_resize_causes_no_comparison \
 	the_server_says_so_with_no_client a_restricted_client_gets_no_stale_view \
 	a_relay_sees_a_hole_for_itself a_relay_sees_a_new_file_for_itself writing_is_no_damage \
 	a_file_is_removed_and_made_again a_file_is_renamed_over a_file_is_moved_aside \
