@@ -8,8 +8,8 @@
  * holders show only in that an MR still exists, so the file lists the MRs.
  * If they have a mapping, which outlasts the device, a lock on the pool's file shows it.
  *
- * An empty file comes and goes with the ledger, and names the pool's PDs as a domain. The
- * pool's own file would not do: restricted clients may have that open for writing.
+ * An empty file comes and goes with the ledger, and names the PDs of a pool that is served
+ * from a file. That file would not do: restricted clients may have it open for writing.
  */
 #ifndef POOL_LEDGER_H
 #define POOL_LEDGER_H

@@ -53,9 +53,10 @@ static int alloc_pd(struct pool_source *source, struct pool_adapter *adapter)
 	const char *not_opted_in = "it has not opted in; use an mlx5, rxe or siw device";
 	const char *device = adapter->reg.device;
 
-	adapter->pd = rdma_share_open_pd(adapter->context, source->domain_fd, 0);
-	/* Without domains, a restarted server has this PD only if it can copy an fd. */
-	if (!adapter->pd && cannot_share(errno))
+	if (source->domain_fd >= 0)
+		adapter->pd = rdma_share_open_pd(adapter->context, source->domain_fd, 0);
+	/* Without a domain, a restarted server has this PD only if it can copy an fd. */
+	if (source->domain_fd < 0 || (!adapter->pd && cannot_share(errno)))
 		adapter->pd = rdma_share_alloc_pd(adapter->context);
 	if (adapter->pd)
 		return 0;

@@ -31,11 +31,6 @@ static int fill_to(struct pool_registrar *registrar, uint64_t length, bool resum
 	return resumed ? pool_devices_resume(source) : 0;
 }
 
-static int open_domain(struct pool_registrar *registrar, bool same)
-{
-	return pool_ledger_open_domain(&registrar->ledger, same, &registrar->source.domain_fd);
-}
-
 /* @id is 0 unless the file is that of a pool whose holders cannot be seen. */
 static int create(struct pool_registrar *registrar, uint64_t id)
 {
@@ -47,7 +42,7 @@ static int create(struct pool_registrar *registrar, uint64_t id)
 		return -1;
 	registrar->source.audible = registrar->source.named || !config->attr.file;
 	length = offer->msg.length;
-	if (pool_check_slice(&config->attr, length) || open_domain(registrar, id))
+	if (pool_check_slice(&config->attr, length) || pool_registrar_open_domain(registrar, id))
 		return -1;
 
 	pool_registrar_begin(registrar, id);
@@ -232,7 +227,8 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 	why = mismatch(registrar, old, length, asked);
 	if (why)
 		return refuse(old, why);
-	if (pool_check_slice(&config->attr, MAX(length, asked)) || open_domain(registrar, true))
+	if (pool_check_slice(&config->attr, MAX(length, asked)) ||
+	    pool_registrar_open_domain(registrar, true))
 		return -1;
 
 	registrar->source.audible = registrar->source.named ||

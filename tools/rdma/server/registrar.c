@@ -79,6 +79,14 @@ int pool_registrar_record(struct pool_registrar *registrar)
 	return write_ledger(registrar) ?: make_label(registrar);
 }
 
+/* A domain keeps its directory mounted. Other memory can come only from a holder in sight. */
+int pool_registrar_open_domain(struct pool_registrar *registrar, bool same)
+{
+	if (!registrar->source.config->attr.file)
+		return 0;
+	return pool_ledger_open_domain(&registrar->ledger, same, &registrar->source.domain_fd);
+}
+
 int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_claim *claim)
 {
 	struct pool_ledger ledger;
@@ -95,7 +103,7 @@ int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_c
 	ledger.data = registrar->ledger.data;
 	pool_ledger_close(&registrar->ledger);
 	registrar->ledger = ledger;
-	return pool_ledger_open_domain(&registrar->ledger, true, &registrar->source.domain_fd);
+	return pool_registrar_open_domain(registrar, true);
 }
 
 void pool_registrar_commit(struct pool_registrar *registrar)

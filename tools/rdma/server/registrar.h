@@ -38,6 +38,8 @@ typedef int pool_progress(void *arg, uint64_t done, uint64_t total);
 
 /* Record the pool as it is now, for a later server. Its offer is then up to date. */
 int pool_registrar_record(struct pool_registrar *registrar);
+/* If the pool has a file, name its PDs: the @same as its last server's, or new ones. */
+int pool_registrar_open_domain(struct pool_registrar *registrar, bool same);
 /* After the pool's directory has been cleaned away, and claimed again */
 int pool_registrar_restore(struct pool_registrar *registrar, const struct pool_claim *claim);
 /* What was allocated or made is on offer, and stays whatever fails later. */

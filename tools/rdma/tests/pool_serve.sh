@@ -18,7 +18,7 @@ a_pool_is_pinned_once_and_leaves_nothing()
 		same "serving a: 1.5MiB on siw0, registered" "$line" &&
 		same "socket 600" "$(stat -c '%F %a' "$RDMA_SHARE_DIR/a")" &&
 		hold a && hold a && same 2 "$visits" && pinned $((before + 384)) &&
-		kill "$server" && wait "$server" && same ".a.0.ledger, .a.0.pd" "$(ls -Am "$RDMA_SHARE_DIR")" &&
+		kill "$server" && wait "$server" && same .a.0.ledger "$(ls -A "$RDMA_SHARE_DIR")" &&
 		stop_all && pinned "$before" &&
 		serve a "${small[@]}" && stop_all && same "" "$(ls -A "$RDMA_SHARE_DIR")"
 }
