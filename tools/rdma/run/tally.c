@@ -28,7 +28,7 @@ const char *outcome_text(enum outcome outcome)
 	static const char *const texts[NR_OUTCOMES] = {
 		[VIEW] = "it is a view of a pool, in the pool's PD",
 		[JOINED] = "an earlier registration has the same pages",
-		[VIEW_APART] = "it is a view of a pool, in another PD or with rights that the device cannot share",
+		[VIEW_APART] = "it is a view of a pool, in another PD, or with other ordering or rights than can be shared",
 		[FIRST] = "it is the first with these bytes and rights, and later ones can share them",
 		[NOT_POOL_MEMORY] = "it is not pool memory",
 		[NO_DOMAIN] = "its PD is not that of --auto --one-pd or --domain",

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/param.h>
+#include <unistd.h>
 #include <infiniband/verbs.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
@@ -12,6 +13,8 @@
 
 /* The method behind ibv_reg_mr_ex(), which Debian 12's headers lack */
 #define METHOD_REG_MR	5
+/* So many take no more entries than a view that shares them. */
+#define SMALL_PAGES	8
 
 enum {
 	REG_HANDLE,
@@ -165,6 +168,7 @@ static int judge(struct request *req, enum outcome outcome)
 	};
 	struct ib_uverbs_share_reuse_info info = {};
 	uint32_t mr = new_handle(&req->call);
+	bool fault = false;
 	enum outcome reuse;
 
 	if (outcome == VIEW)
@@ -175,13 +179,16 @@ static int judge(struct request *req, enum outcome outcome)
 
 	if (outcome == VIEW) {
 		outcome = reuse == JOINED ? VIEW : VIEW_APART;
-	} else if (reuse >= FIRST_FAULT && shim_run(RUN_STRICT)) {
-		method_destroy_mr(&req->call, mr);
-		req->error = 0;
-		return refuse(req, reuse);
-	} else if (reuse <= FIRST || (outcome == NOT_POOL_MEMORY && shim_run(RUN_AUTO))) {
+		fault = outcome == VIEW_APART && shim_run(RUN_AUTO) && shim_run(RUN_ONE_PD) &&
+			req->length > SMALL_PAGES * (uint64_t)getpagesize();
+	} else if (reuse != NO_DOMAIN || (outcome == NOT_POOL_MEMORY && shim_run(RUN_AUTO))) {
 		req->error = 0;
 		outcome = reuse;
+		fault = reuse >= FIRST_FAULT;
+	}
+	if (fault && shim_run(RUN_STRICT)) {
+		method_destroy_mr(&req->call, mr);
+		return refuse(req, outcome);
 	}
 	shim_report(req, outcome, false);
 	return 0;

@@ -213,6 +213,8 @@ check "--one-pd is the pool's PD" \
 	rdma-share run --one-pd -v pool -- shim views_take_few_entries "${program[@]}"
 check "other memory is reused there" \
 	rdma-share run --auto --one-pd -v pool -- shim other_memory_is_reused "${program[@]}"
+check "--strict fails a view outside the pool's PD" matches "refused: .*in another PD" \
+	"$(rdma-share run --domain "$domain" --strict -v pool -- shim registers "${program[@]}" 2>&1)"
 check "a killed keeper is not missed" with_keeper KILL shim views_take_few_entries "${program[@]}"
 for case in the_command_has_no_child the_keeper_sleeps_through_a_job \
 	a_stopped_keeper_stalls_nothing an_idle_run_holds_no_old_registration \
