@@ -224,17 +224,20 @@ static void fire(struct worker *w, bool gently)
 	*w = (struct worker){};
 }
 
-/* Most ranges and rights are alike, so that there is much to share. */
-static struct step draw(void)
+/* Most steps have the range and rights of the last, so that there is much to share. */
+static struct step draw(struct step s)
 {
-	struct step s = {};
-
+	memset(s.result, 0, sizeof(s.result));
 	s.verb = PICK(MAP, MAP, UNMAP, REGISTER, REGISTER, REGISTER, REGISTER, REGISTER, REGISTER,
 		      REGISTER, DEREGISTER, WRITE, WRITE, READ, READ, READ, FORK, EXIT, PUNCH,
 		      SHRINK, SEAL);
 	s.worker = random() % WORKERS;
-	s.memory = PICK(MEMFD, MEMFD, MEMFD, TMPFS, HUGETLB, ANONYMOUS);
 	s.mr = random() % MRS;
+	s.stamp = random();
+	if (s.length && random() % 6)
+		return s;
+
+	s.memory = PICK(MEMFD, MEMFD, MEMFD, TMPFS, HUGETLB, ANONYMOUS);
 	s.offset = PICK(0, 0, 0, 0, SIZE / 2, 1000);
 	s.length = PICK(SIZE, SIZE, SIZE, SIZE, SIZE / 2, SIZE / 8, 100);
 	if (s.length > (long)SIZE - s.offset)
@@ -244,7 +247,6 @@ static struct step draw(void)
 	s.prot = PICK(RW, RW, RW, PROT_READ);
 	s.flags = s.memory == ANONYMOUS ? MAP_PRIVATE | MAP_ANONYMOUS :
 		  s.memory == HUGETLB ? MAP_SHARED : PICK(MAP_SHARED, MAP_SHARED, MAP_PRIVATE);
-	s.stamp = random();
 	return s;
 }
 
@@ -334,6 +336,7 @@ static void print_costs(const long idle[HOST_COUNTS])
 int main(int argc, char **argv)
 {
 	long idle[HOST_COUNTS];
+	struct step s = {};
 
 	CHECK(argc == 4 && !dev_find(&dev, argv[1]) && !meter_open(&meter));
 	CHECK(!usage_calibrate(&meter, &dev));
@@ -344,8 +347,7 @@ int main(int argc, char **argv)
 		new_file(i);
 
 	for (int steps = atoi(argv[3]); steps--;) {
-		struct step s = draw();
-
+		s = draw(s);
 		take(&s);
 		printf("%s worker %ld memory %ld mr %ld at %ld+%ld access %#lx: %ld %ld %ld %ld | ",
 		       verbs[s.verb], s.worker, s.memory, s.mr, s.offset, s.length, s.access,
