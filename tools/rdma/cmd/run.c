@@ -295,10 +295,10 @@ const struct command cmd_run = {
 	.synopsis = "[OPTION...] [NAME...] -- COMMAND [ARGUMENT...]",
 	.summary = "Run a program whose processes share their registrations",
 	.options =
-		"      --auto         share any shared memory that the program registers, not\n"
-		"                     only that of the pools named\n"
-		"      --one-pd       put the run in one PD, so that translation entries are\n"
-		"                     shared too; rules out memory windows and DEVX\n"
+		"      --auto         check that the kernel shares pins; with --one-pd, share\n"
+		"                     the translation entries of any shared memory too\n"
+		"      --one-pd       put the run in one PD, a domain; this rules out memory\n"
+		"                     windows and DEVX\n"
 		"      --domain FILE  both, in the PD of all who name FILE\n"
 		"      --no-atomics   drop the atomic right where relaxed ordering is asked for\n"
 		"      --strict       fail a registration that should be shared, and cannot be\n"
