@@ -2,6 +2,7 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
+#include <rdma-share/pool.h>
 #include <rdma-share/verbs.h>
 
 #include "lib/conn.h"
@@ -110,6 +111,8 @@ const struct region *large_region(void);
 #define LARGE_NAME "bench-large"
 #define SMALL_NAME "bench-small"
 void large_region_close(void);
+/* For rdma_share_join(), which must open the device, and not borrow librdmacm's context */
+extern const struct rdma_share_join_attr own_context;
 
 /* A context of its own, which has imported the PD of the export fd @fd. */
 struct importer {

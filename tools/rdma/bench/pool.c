@@ -20,6 +20,7 @@
 struct release {
 	char dir[PATH_MAX];
 	const char *pool;
+	const struct rdma_share_join_attr *attr;
 	typeof(rdma_share_join) *join;
 	typeof(rdma_share_leave) *leave;
 	struct proc server;
@@ -66,7 +67,7 @@ static double time_join(void *arg)
 {
 	const struct release *release = arg;
 	uint64_t start = now();
-	struct rdma_share_pool *pool = release->join(release->pool, NULL);
+	struct rdma_share_pool *pool = release->join(release->pool, release->attr);
 	double time = since(start);
 
 	need_sys(release->leave(need(pool, "join a pool")), "leave a pool");
@@ -75,7 +76,7 @@ static double time_join(void *arg)
 
 static double time_first_pass(void *name)
 {
-	struct rdma_share_pool *pool = need(rdma_share_join(name, NULL), "join a pool");
+	struct rdma_share_pool *pool = need(rdma_share_join(name, &own_context), "join a pool");
 	const char *end = pool->addr + pool->length;
 	size_t page = getpagesize();
 	uint64_t start = now();
@@ -101,7 +102,7 @@ static double time_list(void *name)
 /* A worker's own buffers in the pool's PD each show in /proc. They go when it exits. */
 static int compare_lists(int sock, void *name)
 {
-	struct rdma_share_pool *pool = need(rdma_share_join(name, NULL), "join a pool");
+	struct rdma_share_pool *pool = need(rdma_share_join(name, &own_context), "join a pool");
 	static char buffer;
 
 	(void)sock;
@@ -116,7 +117,8 @@ static int compare_lists(int sock, void *name)
 
 void bench_pool(void)
 {
-	struct release ours = { .pool = "bench-ours" }, first = { .pool = "bench-first" };
+	struct release ours = { .pool = "bench-ours", .attr = &own_context };
+	struct release first = { .pool = "bench-first" };
 	const struct side joins[] = {
 		{ "pool.join", time_join, &ours, 0 },
 		{ "pool.join_released", time_join, &first, 0 },

@@ -13,6 +13,8 @@
 
 #include "bench.h"
 
+const struct rdma_share_join_attr own_context = { .flags = RDMA_SHARE_JOIN_OWN_CONTEXT };
+
 static struct rdma_share_server *servers[2];
 static pthread_t server_thread;
 static struct region large;

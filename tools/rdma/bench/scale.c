@@ -35,9 +35,8 @@ void bench_size(void)
 static double time_join(void *name)
 {
 	/* This program makes queue pairs with librdmacm, but not here. */
-	const struct rdma_share_join_attr attr = { .flags = RDMA_SHARE_JOIN_OWN_CONTEXT };
 	uint64_t start = now();
-	struct rdma_share_pool *pool = rdma_share_join(name, &attr);
+	struct rdma_share_pool *pool = rdma_share_join(name, &own_context);
 	double time = since(start);
 
 	if (!pool || rdma_share_leave(pool))
