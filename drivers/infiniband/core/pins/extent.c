@@ -124,19 +124,19 @@ bool ib_pin_extents_in_file(const struct ib_pin_extents *extents, const void *ma
 		do {
 			struct folio *folio = page_folio(page);
 
-			if (READ_ONCE(folio->mapping) != mapping ||
-			    folio_contain_hwpoisoned_page(folio))
+			if (READ_ONCE(folio->mapping) != mapping)
 				return false;
 
-			if (!folio_test_large(folio)) {
-				if (folio->index != index)
+			if (likely(!folio_test_large(folio))) {
+				if (folio->index != index || folio_test_hwpoison(folio))
 					return false;
 				page++;
 				index++;
 				continue;
 			}
 
-			if (folio_pgoff(folio) + folio_page_idx(folio, page) != index)
+			if (folio_pgoff(folio) + folio_page_idx(folio, page) != index ||
+			    folio_contain_hwpoisoned_page(folio))
 				return false;
 			page = folio_page(folio, folio_nr_pages(folio));
 			index = folio_pgoff(folio) + folio_nr_pages(folio);
