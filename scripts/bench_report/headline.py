@@ -12,21 +12,21 @@ def headline(result: Json) -> str:
                     for figures in map(medians, result["series"].values()))
 
     def times(top: str, bottom: str) -> str:
-        return f"{float(f'{worst(min, top, bottom):.2g}'):,.0f}"
+        """Rounded down to two digits."""
+        digits = str(int(worst(min, top, bottom)))
+        return f"{int(digits[:2].ljust(len(digits), '0')):,}"
 
     def saving(name: str, prefix: str = "") -> str:
         return times("stock:" + name, prefix + name)
 
-    def added(*patterns: str) -> str:
-        return f"{max(t['counted']['value'] for t in targets if t['what'].startswith(patterns)) - 1:.0%}"
-
     counts = result["mlx5"]
-    targets = [target for part in result["targets"].values() for target in part]
+    first = max((target["counted"] or target["wall"])["value"]
+                for target in result["targets"]["pins"] if "first registration" in target["what"])
     points = [
         f"With no prefix, memory is pinned once. A second process registers 1 GiB of shared "
         f"memory {saving('second/memfd/pool')} times cheaper than on the stock modules, and a "
         f"second adapter takes private memory {saving('adapters/private/second')} times cheaper. "
-        f"A first registration costs at most {added('The worst first')} more, apart from a "
+        f"A first registration costs at most {first - 1:.0%} more, apart from a "
         f"process's first MMU notifier.",
         f"In a domain, that second process is {saving('second/memfd/pool', 'domain:')} times "
         f"cheaper. On our model of mlx5, 64 unmodified processes that start apart take "

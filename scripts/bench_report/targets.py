@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Judging series against limits."""
 import re
+from collections.abc import Iterator
 from typing import NamedTuple, Optional
 
 from .samples import Json, summarise
@@ -23,13 +24,17 @@ class Target(NamedTuple):
     allowance: float = 0
 
 
+def pairs(target: Target, series: Json) -> Iterator[tuple[str, Json, Json]]:
+    for name, top in series.items():
+        if match := re.fullmatch(target.series, name):
+            if bottom := series.get(match.expand(target.over)) if target.over else summarise([1]):
+                yield name, top, bottom
+
+
 def evaluate(target: Target, series: Json) -> Optional[Json]:
     figures = []
-    for name, top in series.items():
-        if not (match := re.fullmatch(target.series, name)):
-            continue
-        bottom = series.get(match.expand(target.over)) if target.over else summarise([1])
-        if bottom and bottom["q1"] > 0:
+    for name, top, bottom in pairs(target, series):
+        if bottom["q1"] > 0:
             figures.append({"series": name} | {
                 key: (top[a] - target.allowance) / bottom[b] for key, a, b in
                 (("value", "median", "median"), ("low", "q1", "q3"), ("high", "q3", "q1"))})
@@ -56,7 +61,7 @@ def judge(targets: list[Target], series: Json, quick: bool) -> list[Json]:
 
 def unmeasured(targets: list[Target], series: Json) -> list[str]:
     return [f"{device} ({target.what})" for target in targets for device, clocks in series.items()
-            if not evaluate(target, clocks["wall"] | clocks["counted"])]
+            if not any(pairs(target, clocks["wall"] | clocks["counted"]))]
 
 
 def target_table(targets: list[Json]) -> str:
