@@ -119,20 +119,20 @@ static void register_under_uffd(int actor)
 	struct step step = draw_reg(SMALL_ZONE);
 	struct step page = { .first = step.first + below(step.count), .count = 1 };
 
-	if (take(actor, same_range(&page, DO_STAMP, 0)).ret)
+	if (take(actor, same_range(&step, DO_STAMP, 0)).ret)
 		return;
 	add_key(actor, step);
 	if (mode == UFFDIO_REGISTER_MODE_MISSING)
 		take(actor, same_range(&page, DO_ADVISE, MADV_REMOVE));
 	if (mode != UFFDIO_REGISTER_MODE_WP)
 		take(actor, same_range(&page, DO_ADVISE, MADV_DONTNEED_LOCKED));
-	take(actor, same_range(&page, DO_UFFD_ON, mode));
+	take(actor, same_range(&step, DO_UFFD_ON, mode));
 	add_key(actor, step);
 	if (mode == UFFDIO_REGISTER_MODE_MISSING) {
 		take(actor, same_range(&page, DO_UFFD_COPY, 0));
 		add_key(actor, step);
 	}
-	take(actor, same_range(&page, DO_UFFD_OFF, 0));
+	take(actor, same_range(&step, DO_UFFD_OFF, 0));
 }
 
 /* Pinned pages are not collapsed, split, moved or swapped, so this starts with new ones. */

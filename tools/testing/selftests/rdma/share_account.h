@@ -11,6 +11,7 @@
 #define LIMIT (16 * MB)
 #define SIZE (6 * MB)
 #define PAGES ((long)(SIZE / PAGE))
+#define POOLS 16
 
 FIXTURE(memlock) {
 	struct usage start;
@@ -23,7 +24,7 @@ ALL_VARIANTS(memlock);
 FIXTURE_SETUP(memlock)
 {
 	TARGET_SETUP();
-	self->pool = mem_map(SIZE, 0, NULL);
+	self->pool = mem_map(POOLS * SIZE, 0, NULL);
 	ASSERT_NE(NULL, self->pool);
 	ASSERT_EQ(0, file_read(PIN_PER_USER, self->pin_per_user, sizeof(self->pin_per_user)));
 	ASSERT_EQ(0, file_printf(PIN_PER_USER, "0"));
@@ -33,6 +34,14 @@ FIXTURE_TEARDOWN_PARENT(memlock)
 {
 	EXPECT_EQ(0, file_printf(PIN_PER_USER, "%s", self->pin_per_user));
 	TARGET_TEARDOWN();
+}
+
+/* Memory that nobody has registered yet, so that its pins and charge are its own */
+static inline void *next_pool(void *first)
+{
+	static int count;
+
+	return ++count < POOLS ? first + count * SIZE : NULL;
 }
 
 #define EXPECT_CHARGED(pinned, charged) do { \

@@ -4,7 +4,7 @@
 
 #define CHILDREN 8
 
-/* A child of the user's registers the pool, hands over an fd, and exits. */
+/* A child of the user's registers a pool, hands over an fd, and exits. */
 static int fd_from_child(struct __test_metadata *_metadata, struct _test_data_memlock *self,
 			 const struct dev *dev, int (*get_fd)(struct holder *h))
 {
@@ -12,7 +12,7 @@ static int fd_from_child(struct __test_metadata *_metadata, struct _test_data_me
 	int fd;
 
 	ASSERT_EQ(0, spawn_user(&child, dev, LIMIT));
-	fd = holder_register(&child, self->pool, SIZE, ACCESS_RW);
+	fd = holder_register(&child, next_pool(self->pool), SIZE, ACCESS_RW);
 	if (!fd)
 		fd = get_fd(&child);
 	ASSERT_EQ(0, proc_wait(&child.proc));
@@ -65,7 +65,7 @@ static PROC_FN(register_privately, arg, fd)
 	struct holder *h = arg;
 	struct ibv_pd *pd = ibv_alloc_pd(h->context);
 
-	return pd && ibv_reg_mr(pd, h->copy.addr, SIZE, ACCESS_RW) ? 0 : -errno;
+	return pd && ibv_reg_mr(pd, next_pool(h->copy.addr), SIZE, ACCESS_RW) ? 0 : -errno;
 }
 
 TEST_F(memlock, pin_per_user_charges_every_pin_once)
@@ -121,6 +121,28 @@ TEST_F(memlock, shared_mr_is_charged_once)
 	EXPECT_EQ(0, usage_vm_pin(creator.proc.pid));
 }
 
+TEST_F(memlock, user_pays_once_for_shared_pins)
+{
+	struct holder holders[2];
+	int fds[2];
+
+	if (access("/sys/module/ib_core/parameters/shared_pin_min", F_OK))
+		SKIP(return, "needs shared pins");
+	for (int i = 0; i < 2; i++)
+		ASSERT_EQ(0, spawn_user(&holders[i], DEV, SIZE + MB));
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, holder_register(&holders[i], self->pool, SIZE, ACCESS_RW));
+		fds[i] = holder_export(&holders[i]);
+		ASSERT_LE(0, fds[i]);
+		EXPECT_CHARGED(PAGES, PAGES);
+	}
+	for (int i = 0; i < 2; i++) {
+		close(fds[i]);
+		ASSERT_EQ(0, holder_release(&holders[i]));
+		EXPECT_CHARGED(i ? 0 : PAGES, i ? 0 : PAGES);
+	}
+}
+
 TEST_F(memlock, unshared_mrs_are_limited_per_process)
 {
 	struct holder first, second;
@@ -129,7 +151,7 @@ TEST_F(memlock, unshared_mrs_are_limited_per_process)
 	ASSERT_EQ(0, spawn_user(&first, DEV, SIZE + MB));
 	ASSERT_EQ(0, spawn_user(&second, DEV, SIZE + MB));
 	ASSERT_EQ(0, holder_register(&first, self->pool, SIZE, ACCESS_RW));
-	ASSERT_EQ(0, holder_register(&second, self->pool, SIZE, ACCESS_RW));
+	ASSERT_EQ(0, holder_register(&second, next_pool(self->pool), SIZE, ACCESS_RW));
 	EXPECT_CHARGED(2 * PAGES, 0);
 
 	/* Only one can be shared at a time, and the other loses nothing by trying. */
@@ -151,7 +173,7 @@ TEST_F(memlock, registering_user_pays_whoever_exports)
 		struct holder child;
 
 		ASSERT_EQ(0, spawn_user(&child, DEV, LIMIT));
-		ASSERT_EQ(0, holder_register(&child, self->pool, SIZE, ACCESS_RW));
+		ASSERT_EQ(0, holder_register(&child, next_pool(self->pool), SIZE, ACCESS_RW));
 		contexts[i] = (struct raw){ holder_context_fd(&child), DEV->driver_id };
 		mrs[i] = child.copy.handle;
 		ASSERT_EQ(0, proc_wait(&child.proc));

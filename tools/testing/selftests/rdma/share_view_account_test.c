@@ -34,7 +34,7 @@ TEST_F(memlock, grant_is_charged_for_the_whole_mr)
 		int fd;
 
 		ASSERT_EQ(0, spawn_user(&child, DEV, LIMIT));
-		ASSERT_EQ(0, holder_register(&child, self->pool, SIZE, ACCESS_RW));
+		ASSERT_EQ(0, holder_register(&child, next_pool(self->pool), SIZE, ACCESS_RW));
 		context = (struct raw){ holder_context_fd(&child), DEV->driver_id };
 		ASSERT_EQ(0, proc_wait(&child.proc));
 		fd = raw_grant_mr(&context, child.copy.handle, RANGE(0, 1, 0));
