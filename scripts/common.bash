@@ -131,6 +131,17 @@ base_of()
 
 is_patched() { [[ -e $1/include/uapi/rdma/ib_user_share.h || -d $1/drivers/infiniband/core/pins ]]; }
 
+# What scripts/fetch prints, for building the kselftests and the model. They work with any
+# kernel, and 6.1's harness and headers are too old for them.
+fetch_for_programs()
+{
+	local work
+
+	work=$("$scripts/fetch")
+	[[ $(base_of "$work/pristine") != 6.1 ]] || work=$(BASE=debian KSRC='' "$scripts/fetch")
+	echo "$work"
+}
+
 # switches_of STACK: the options that its patches add. Their tests are tristate, and left out.
 switches_of()
 {

@@ -54,6 +54,7 @@ static enum status execute(struct command *cmd)
 	case MLX5_CMD_OP_TEARDOWN_HCA:
 	case MLX5_CMD_OP_SET_HCA_CAP:
 	case MLX5_CMD_OP_SET_ISSI:
+	case MLX5_CMD_OP_MANAGE_PAGES: /* 6.1 sends this even when no page is asked for. */
 	case MLX5_CMD_OP_QUERY_ADAPTER:
 	case MLX5_CMD_OP_QUERY_PAGES:
 	case MLX5_CMD_OP_QUERY_Q_COUNTER:
