@@ -26,6 +26,8 @@
 /* With no server there is no bell, and so it asks by the clock, less and less often. */
 #define FIRST_RETRY_MS		250
 #define LAST_RETRY_MS		8000
+/* Half the usual 'ulimit -n' */
+#define MAX_IN_FLIGHT		512
 
 static struct followed {
 	const char *dir;
@@ -73,30 +75,39 @@ struct run_fd keeper_bequeath(int fd)
 	return describe(keep(copy));
 }
 
-/* Only the export fds, as each that waits in a socket counts against this user. */
+/*
+ * No program can pass an fd while its user has more waiting in sockets than its 'ulimit -n'.
+ * So this shelves only the export fds, and none if many are waiting. The run then asks the server.
+ */
 static int shelve(struct followed *pool, const struct pool_offer *offer)
 {
 	struct pool_offer copy = *offer;
+	struct rlimit files, few;
+	int ret;
 
 	for (int i = POOL_FD_EXPORT + 1; i < POOL_FD_MORE; i++)
 		copy.fds[i] = -1;
 	if (copy.fds[POOL_FD_EXPORT] < 0)
 		copy.more.nr_regs = 0;
-	return pool_offer_send(pool->shelf[0], &copy, copy.fds);
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	few = (struct rlimit){ MIN(MAX_IN_FLIGHT, files.rlim_max), files.rlim_max };
+	setrlimit(RLIMIT_NOFILE, &few);
+	ret = pool_offer_send(pool->shelf[0], &copy, copy.fds);
+	if (ret && errno == ETOOMANYREFS)
+		ret = 0;
+	setrlimit(RLIMIT_NOFILE, &files);
+	return ret;
 }
 
 struct run_fd keeper_add_pool(const char *dir, const char *name, const struct pool_offer *offer)
 {
 	struct followed *pool = &pools[nr_pools++];
-	struct rlimit files;
 
 	*pool = (struct followed){ .dir = dir, .offer = *offer };
 	snprintf(pool->name, sizeof(pool->name), "%s", name);
 	need(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pool->shelf));
-	getrlimit(RLIMIT_NOFILE, &files);
-	cmd_raise_file_limit();
 	need(shelve(pool, offer));
-	setrlimit(RLIMIT_NOFILE, &files);
 
 	for (int i = 0; i < POOL_NR_FDS; i++)
 		keep(offer->fds[i]);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <link.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "device.h"
 #include "error.h"
@@ -11,6 +12,9 @@
 /* NULL unless something else has loaded librdmacm */
 struct ibv_context **rdma_get_devices(int *count) __attribute__((weak));
 void rdma_free_devices(struct ibv_context **list) __attribute__((weak));
+
+/* Who had librdmacm open its devices. It would give a child of that process the same contexts. */
+static _Atomic pid_t borrower;
 
 static bool has_symbol(const struct link_map *object, const char *prefix)
 {
@@ -38,12 +42,15 @@ bool pool_rdmacm_is_used(const void *code)
 	struct link_map *object;
 	Dl_info info;
 
+	if (borrower && borrower != getpid())
+		return false;
 	return rdma_get_devices && dladdr1(code, &info, (void **)&object, RTLD_DL_LINKMAP) &&
 	       (has_symbol(object, "rdma_create_qp") || has_symbol(object, "rdma_create_ep"));
 }
 
 struct ibv_context *pool_rdmacm_borrow(const struct pool_reg *reg, struct ibv_context ***loan)
 {
+	borrower = getpid();
 	*loan = rdma_get_devices(NULL);
 	for (struct ibv_context **context = *loan; context && *context; context++)
 		if (pool_device_uverbs((*context)->device) == reg->uverbs)

@@ -2,6 +2,7 @@
 /* Joins with no context, in a program that makes its queue pairs with librdmacm. */
 #include <rdma/rdma_verbs.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "pool/fixture.h"
 
@@ -56,6 +57,20 @@ static void a_pool_on_several_devices_asks_for_a_context(void)
 	CHECK(pool && pool->context != id_on("10.0.0.1")->verbs);
 }
 
+static void a_forked_worker_gets_a_context_of_its_own(void)
+{
+	struct rdma_share_pool *pool;
+	pid_t worker;
+	int status;
+
+	start_server("forked", ATTR(.device = "siw0"), 0);
+	pool = join("forked");
+	worker = fork();
+	if (!worker)
+		_exit(join("forked")->context->cmd_fd == pool->context->cmd_fd);
+	CHECK(waitpid(worker, &status, 0) == worker && !status);
+}
+
 /* siw's removal waits until librdmacm has closed it. */
 static void a_worker_outlives_its_device(void)
 {
@@ -75,6 +90,7 @@ int main(void)
 	static const struct tap_case cases[] = {
 		TAP_CASE(the_join_can_come_first_or_last),
 		TAP_CASE(a_pool_on_several_devices_asks_for_a_context),
+		TAP_CASE(a_forked_worker_gets_a_context_of_its_own),
 		TAP_CASE(a_worker_outlives_its_device),
 		{}
 	};

@@ -107,6 +107,26 @@ member()
 	"${as_bob_in_group[@]}" rdma-share run "$1" -- "${closing_fds[@]}" sh -c "$2"
 }
 
+# With 600 waiting in a socket, one more can be passed under that limit only if the run added none.
+leaves_room_to_pass_fds()
+{
+	serve crowded --device "$dev" --size $size --group 4200 &&
+		"${as_bob_in_group[@]}" /usr/bin/python3 - "$dev" <<-'END'
+			import os, socket, sys
+			pair = socket.socketpair()
+			for _ in range(3):
+			    socket.send_fds(pair[0], [b"x"], [0] * 200)
+			for end in pair:
+			    end.set_inheritable(True)
+			one_more = "import socket as s; a, b = s.socketpair(); s.send_fds(a, [b'x'], [0])"
+			os.execvp("rdma-share", ["rdma-share", "run", "--verbose", "crowded", "--", "sh", "-c",
+			    'shim whole_pool "$RDMA_SHARE_FILE" "$1" && ulimit -n 600 && /usr/bin/python3 -c "$2"',
+			    "sh", sys.argv[1], one_more])
+		END
+}
+
+check "a run does not use up its user's allowance for passing fds" leaves_room_to_pass_fds
+
 file_opens_for_all_who_may_join()
 {
 	local name
