@@ -85,8 +85,8 @@ a_failure_gives_back_what_it_allocated()
 		chown 4101 "$file" && start "${low[@]}" other -s 2M &&
 		fails_with "memlock limit" "${low[@]}" a -f "$file" && blocks_are "2097152 8" &&
 		same data "$(tr -d '\0' <"$file")" && stop_all &&
-		start "${low[@]}" a -f "$file" --max-size 3M &&
-		fails_with "memlock limit" rdma-share resize a 3M && blocks_are "2097152 4096" &&
+		start "${low[@]}" a -f "$file" --max-size 4M &&
+		fails_with "memlock limit" rdma-share resize a 4M && blocks_are "2097152 4096" &&
 		store still a
 	status=$?
 	stop_all
