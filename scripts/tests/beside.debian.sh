@@ -59,8 +59,8 @@ check "a stock driver on our core is named" not_loaded rdma_rxe
 check "status says that it shares pins all the same" \
 	matches "rxe0 +pins.rxe0: no shared regions: .*stock ones are loaded" "$(rdma-share status)"
 check "stock modules, while ours are installed, are named" not_loaded ib_core ib_uverbs rdma_rxe
-check "so they are by the shim" \
-	matches "stock ones are loaded" "$(rdma-share run --auto -- rdma-share-engine rxe0 2 1 2>&1)"
+check "so they are by run" \
+	matches "stock ones are loaded" "$(rdma-share run --auto -- true 2>&1)"
 check "MLNX_OFED's are named" says "MLNX_OFED's or DOCA's" "${as_if_ofed[@]}"
 check "our driver refuses to load on a stock core" refuses_to_load
 finish

@@ -14,16 +14,18 @@ check "run says that a fallback pool is not shared, and goes on" \
 check "run --strict refuses it" \
 	fails_with "no registration to share" rdma-share run --strict pool -- echo started
 
+engine=(rdma-share-engine rxe0 "$file" 4096 1 strict)
+
 says_once_why()
 {
 	local output
 
-	output=$(rdma-share run "$@" -- rdma-share-engine rxe0 3 1 2>&1) &&
-		matches $'^rdma-share: warning: [^\n]*stock RDMA modules[^\n]*\n768 [0-9]+ 0$' "$output"
+	output=$(rdma-share run "$@" -- "${engine[@]}" 2>&1 </dev/null) &&
+		matches $'^rdma-share: warning: [^\n]*stock RDMA modules[^\n]*\n0 [0-9]+$' "$output"
 }
 
 check "run --auto says once why nothing is shared" says_once_why --auto
 check "so does --one-pd" says_once_why --auto --one-pd
 check "run --one-pd --strict refuses a PD" \
-	matches "refused a PD" "$(rdma-share run --one-pd --strict rdma-share-engine rxe0 1 1 2>&1)"
+	matches "refused a PD" "$(rdma-share run --one-pd --strict "${engine[@]}" 2>&1 </dev/null)"
 finish

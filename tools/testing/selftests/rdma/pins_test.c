@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is pinned once, who is charged for it, and how the kernel counts it. */
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/shm.h>
 #include <sys/time.h>
 
@@ -137,6 +139,28 @@ TEST_F(kind, file_that_is_only_read)
 	ASSERT_EQ(0, set_min(SIZE));
 	check_shared(_metadata, map_anew(fd, SIZE, PROT_READ), map_anew(fd, SIZE, PROT_READ), SIZE,
 		     ACCESS_READ);
+}
+
+/* ramfs stands for any file system that may need to see each write fault. */
+TEST_F(kind, other_file_that_is_written_is_not_shared)
+{
+	long pages = 0;
+	int fd;
+
+	ASSERT_EQ(0, unshare(CLONE_NEWNS));
+	ASSERT_EQ(0, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	ASSERT_EQ(0, mount("ramfs", "/dev/shm", "ramfs", 0, NULL));
+	fd = open("/dev/shm/pool", O_CREAT | O_RDWR, 0600);
+	ASSERT_EQ(0, ftruncate(fd, DEFAULT_MIN));
+
+	for (int i = 0; i < 2; i++) {
+		/* Since Linux 6.5 it cannot be pinned at all. */
+		if (reg(map_anew(fd, DEFAULT_MIN, RW), DEFAULT_MIN, ACCESS_RW))
+			pages += DEFAULT_MIN / PAGE;
+		else
+			EXPECT_EQ(EFAULT, errno);
+		EXPECT_TRUE(counts_are(pages, pages));
+	}
 }
 
 /* On each of two adapters */
