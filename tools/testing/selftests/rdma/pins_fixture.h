@@ -80,8 +80,7 @@ static inline bool counts_are_final(void *arg)
 	struct counting *c = arg;
 
 	c->seen = (struct counts){ registered_pages(), pinned_pages(), usage_pins() - base.pins };
-	return !memcmp(&c->seen, &c->expected, sizeof(c->seen)) ||
-	       (!device->iwarp && c->seen.pinned == c->seen.pins);
+	return !memcmp(&c->seen, &c->expected, sizeof(c->seen));
 }
 
 static inline bool counts_are(long registered, long pinned)

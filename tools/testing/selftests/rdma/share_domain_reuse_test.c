@@ -499,6 +499,7 @@ TEST_F(reuse, odd_request_gets_the_usual_answer)
 		{ SIZE, 1, ACCESS_RW },
 		{ SIZE, -(uint64_t)SIZE, ACCESS_RW },
 		{ 1ULL << 32, 0, ACCESS_RW },
+		{ 1ULL << 42, 0, ACCESS_RW },
 		{ UINT64_MAX, 0, ACCESS_RW },
 		{ SIZE, 0, IBV_ACCESS_REMOTE_WRITE },
 		{ SIZE, 0, ACCESS_RW | IBV_ACCESS_ZERO_BASED },
