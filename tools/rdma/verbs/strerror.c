@@ -13,7 +13,7 @@ const char *rdma_share_strerror(int err)
 	case EOPNOTSUPP:
 		return why_driver_cannot_share("the driver has not opted in to that, or the memory is not ordinary pinned memory; mlx5, rxe and siw can share");
 	case EBADF:
-		return "the file descriptor is not an export fd, not a context, or not a regular file that is open for reading and writing";
+		return "the fd is not an export fd, a context, or a regular file open read-write";
 	case ENOENT:
 		return "no such handle in that context";
 	case EINVAL:

@@ -225,7 +225,7 @@ static enum ib_uverbs_share_reuse obstacle(const struct registration *reg)
 	if (reg->attr.length <= SMALL_PAGES * PAGE_SIZE)
 		return IB_UVERBS_SHARE_REUSE_SMALL;
 	if (!IS_ENABLED(CONFIG_INFINIBAND_SHARED_PINS) ||
-	    !access_ok(u64_to_user_ptr(reg->request.address), reg->request.length) ||
+	    !access_ok((void __user *)reg->request.address, reg->request.length) ||
 	    reg->attr.length >> PAGE_SHIFT >= UINT_MAX)
 		return IB_UVERBS_SHARE_REUSE_MEMORY;
 

@@ -33,7 +33,7 @@ static void forget_revoked(struct mlx5_ib_view *view)
 }
 
 /* A try that collides is kept until the end, so that the next gets another index. */
-struct ib_mr *mlx5_ib_reg_until_fresh(typeof(mlx5_ib_reg_view) *reg, struct ib_pd *pd,
+struct ib_mr *mlx5_ib_reg_until_fresh(mlx5_ib_reg_view_t reg, struct ib_pd *pd,
 				      struct ib_mr *parent, const struct ib_mr_view_attr *attr)
 {
 	struct mlx5_ib_dev *dev = to_mdev(pd->device);

@@ -4,7 +4,10 @@
 
 #include "view.h"
 
-struct ib_mr *mlx5_ib_reg_until_fresh(typeof(mlx5_ib_reg_view) *reg, struct ib_pd *pd,
+typedef struct ib_mr *(*mlx5_ib_reg_view_t)(struct ib_pd *pd, struct ib_mr *parent,
+					    const struct ib_mr_view_attr *attr);
+
+struct ib_mr *mlx5_ib_reg_until_fresh(mlx5_ib_reg_view_t reg, struct ib_pd *pd,
 				      struct ib_mr *parent, const struct ib_mr_view_attr *attr);
 struct ib_mr *mlx5_ib_reg_fresh_view(struct ib_pd *pd, struct ib_mr *parent,
 				     const struct ib_mr_view_attr *attr);

@@ -95,7 +95,10 @@ static int create_indirect_mkey(struct mlx5_ib_mkey *mkey, struct ib_pd *pd, str
 	return err == -EINVAL ? -EOPNOTSUPP : err;
 }
 
-static struct ib_mr *reg_with(typeof(create_indirect_mkey) *create, struct ib_pd *pd,
+typedef int (*create_mkey_t)(struct mlx5_ib_mkey *mkey, struct ib_pd *pd, struct ib_mr *parent,
+			     const struct ib_mr_view_attr *attr);
+
+static struct ib_mr *reg_with(create_mkey_t create, struct ib_pd *pd,
 			      struct ib_mr *parent, const struct ib_mr_view_attr *attr)
 {
 	struct mlx5_ib_view *view __free(kfree) =
