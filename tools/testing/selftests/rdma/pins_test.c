@@ -485,6 +485,7 @@ TEST_F(pins, first_writer_of_private_memory_pins_it_for_writing)
 	char *buf = vm_map(SIZE, PIECE_MAX, RW, ANON, -1, 0);
 	long taken;
 
+	NEEDS_READ_ONLY_PINS();
 	ASSERT_EQ(0, reg_until_trusted(buf, SIZE, ACCESS_READ));
 	taken = usage_pins_taken();
 	ASSERT_NE(NULL, reg_checked(buf, SIZE));
