@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is pinned once, who is charged for it, and how the kernel counts it. */
 #include <sched.h>
-#include <sys/mount.h>
 #include <sys/shm.h>
 #include <sys/time.h>
 
@@ -133,11 +132,10 @@ TEST_F(kind, shared_anonymous)
 /* ramfs stands for any file system that may need to see each write fault. */
 static int ramfs_file(size_t size)
 {
-	int fd;
+	int fd, ret = vm_mount("ramfs", "/dev/shm", NULL);
 
-	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount("ramfs", "/dev/shm", "ramfs", 0, NULL))
-		return -errno;
+	if (ret)
+		return ret;
 	fd = open("/dev/shm/pool", O_CREAT | O_RDWR, 0600);
 	return fd < 0 || ftruncate(fd, size) ? -errno : fd;
 }

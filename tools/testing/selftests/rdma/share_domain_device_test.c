@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A device leaves from under a domain, and takes the name and the hidden MRs along. */
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/mount.h>
 
 #include "lib/domain.h"
+#include "lib/vm.h"
 #include "share_fixture.h"
 
 #define PAGES (2 * REUSE_SMALL_PAGES)
@@ -32,12 +32,6 @@ FIXTURE_TEARDOWN_PARENT(device)
 {
 	EXPECT_EQ(0, dev_put(&self->dev));
 	TARGET_TEARDOWN();
-}
-
-static int mount_tmp(void)
-{
-	return unshare(CLONE_NEWNS) ?: mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ?:
-	       mount("tmpfs", "/tmp", "tmpfs", 0, NULL);
 }
 
 static void populate(struct __test_metadata *_metadata, struct _test_data_device *self)
@@ -94,7 +88,7 @@ TEST_F(device, removal_frees_the_pins_and_the_file_whatever_fd_is_left)
 {
 	struct holder copy;
 
-	ASSERT_EQ(0, mount_tmp());
+	ASSERT_EQ(0, vm_mount("tmpfs", "/tmp", NULL));
 	populate(_metadata, self);
 	ASSERT_LE(0, holder_call(&self->members[0], export_pd, &copy, sizeof(copy), -1));
 	remove_device(_metadata, self);
@@ -107,7 +101,7 @@ TEST_F(device, file_names_a_new_pd_once_the_device_is_back)
 	struct holder copy;
 	struct peer peer;
 
-	ASSERT_EQ(0, mount_tmp());
+	ASSERT_EQ(0, vm_mount("tmpfs", "/tmp", NULL));
 	populate(_metadata, self);
 	ASSERT_LE(0, holder_call(&self->members[0], export_pd, &copy, sizeof(copy), -1));
 	remove_device(_metadata, self);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A file names one PD on each device, for as long as anything holds that PD. */
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mount.h>
@@ -10,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "lib/domain.h"
+#include "lib/vm.h"
 #include "share_fixture.h"
 
 #define SIZE (2 * PAGE)
@@ -47,9 +47,7 @@ FIXTURE_SETUP(domain)
 	TARGET_SETUP();
 	ASSERT_EQ(0, open_context(&self->a, DEV));
 	ASSERT_EQ(0, open_context(&self->b, DEV));
-	ASSERT_EQ(0, unshare(CLONE_NEWNS));
-	ASSERT_EQ(0, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
-	ASSERT_EQ(0, mount("tmpfs", "/tmp", "tmpfs", 0, NULL));
+	ASSERT_EQ(0, vm_mount("tmpfs", "/tmp", NULL));
 	ASSERT_EQ(0, mkdir(MOUNT, 0755));
 	ASSERT_EQ(0, mount("tmpfs", MOUNT, "tmpfs", 0, NULL));
 	self->file = create(NAME);

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -56,9 +55,9 @@ int thp_file(size_t size, off_t offset)
 
 	if (!thp_pmd_size())
 		return -EOPNOTSUPP;
-	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount("tmpfs", MOUNT_POINT, "tmpfs", 0, "huge=always"))
-		return -errno;
+	ret = vm_mount("tmpfs", MOUNT_POINT, "huge=always");
+	if (ret)
+		return ret;
 	/* One with no name would count as anonymous memory, whose sizes are set in sysfs. */
 	fd = open(MOUNT_POINT "/file", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	ret = fd < 0 || ftruncate(fd, size) ? -errno : add_huge_page(fd, offset);

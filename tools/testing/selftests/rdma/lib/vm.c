@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mempolicy.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/swap.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -38,6 +40,14 @@ void *vm_map(size_t size, size_t align, int prot, int flags, int fd, off_t offse
 		room = mmap(room + align - (uintptr_t)room % align, size, prot, flags | MAP_FIXED,
 			    fd, offset);
 	return room == MAP_FAILED ? NULL : room;
+}
+
+int vm_mount(const char *type, const char *dir, const char *options)
+{
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount(type, dir, type, 0, options))
+		return -errno;
+	return 0;
 }
 
 int vm_reopen(int fd, int flags)

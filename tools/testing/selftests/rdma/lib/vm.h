@@ -18,6 +18,8 @@
 
 /* mmap() at a multiple of @align. It returns NULL on failure. */
 void *vm_map(size_t size, size_t align, int prot, int flags, int fd, off_t offset);
+/* Mounts a file system of @type on @dir, in a new namespace of the caller's own. */
+int vm_mount(const char *type, const char *dir, const char *options);
 /* A new open file for the same inode */
 int vm_reopen(int fd, int flags);
 int vm_punch(int fd, off_t offset, size_t size);
