@@ -202,12 +202,20 @@ kernel_key()
 	} | digest
 }
 
-# configure SOURCE OBJECTS FRAGMENT...: allnoconfig but for the fragments.
+# configure SOURCE OBJECTS FRAGMENT...: allnoconfig but for the fragments. Kconfig silently drops
+# an option whose dependencies are missing, which for one of RDMA's is an error.
 configure()
 {
+	local option
+
 	mkdir -p "$2"
 	cat "${@:3}" >"$2/wanted.config"
-	kbuild "$1" "$2" KCONFIG_ALLCONFIG="$2/wanted.config" allnoconfig
+	kbuild "$1" "$2" KCONFIG_ALLCONFIG="$2/wanted.config" allnoconfig || return
+	while IFS='=' read -r option _; do
+		grep -q "^$option=" "$2/.config" ||
+			! grep -rqx --include=Kconfig "config ${option#CONFIG_}" "$1/drivers/infiniband" ||
+			{ say "error: the configuration lacks what $option depends on"; return 1; }
+	done < <(grep '^CONFIG_' "$2/wanted.config" | grep -vxFf "$2/.config")
 }
 
 # Sum up a file of "ok", "skip" and "FAIL" lines, and fail if any is the last.
