@@ -126,7 +126,7 @@ TEST_F(memlock, user_pays_once_for_shared_pins)
 	struct holder holders[2];
 	int fds[2];
 
-	if (access("/sys/module/ib_core/parameters/shared_pin_min", F_OK))
+	if (!kernel_shares_pins())
 		SKIP(return, "needs shared pins");
 	for (int i = 0; i < 2; i++)
 		ASSERT_EQ(0, spawn_user(&holders[i], DEV, SIZE + MB));

@@ -49,9 +49,12 @@ TEST_F(abi, unknown_flags_are_refused)
 TEST_F(abi, info_is_filled_exactly)
 {
 	const struct ib_uverbs_share_reuse_info *info = (void *)&t.out;
-	int pd = raw_open_pd(&t.ctx, t.file, PD_REUSE), mrs[2];
 	char *pages = map_pages(LARGE);
+	int pd, mrs[2];
 
+	if (!kernel_shares_pins())
+		SKIP(return, "needs shared pins");
+	pd = raw_open_pd(&t.ctx, t.file, PD_REUSE);
 	for (int i = 0; i < 2; i++) {
 		mrs[i] = raw_reg_mr(&t.ctx, pd, pages, LARGE, MR_IOVA << i, ACCESS, NULL);
 		ASSERT_LE(0, mrs[i]);

@@ -161,4 +161,4 @@ TEST_F(cgroup, limit_bounds_handles_and_registrations)
 	EXPECT_EQ(-EAGAIN, raw_open_pd(RAW(self->h.context), name, 0));
 }
 
-SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
+SHARE_MAIN_WITH_PINS(IB_UVERBS_SHARE_CAP_DOMAIN)

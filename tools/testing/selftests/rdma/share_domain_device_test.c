@@ -112,4 +112,4 @@ TEST_F(device, file_names_a_new_pd_once_the_device_is_back)
 	EXPECT_EQ(0, holder_check(&self->members[1], &peer, self->pool));
 }
 
-SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
+SHARE_MAIN_WITH_PINS(IB_UVERBS_SHARE_CAP_DOMAIN)

@@ -108,4 +108,4 @@ TEST_F(fail_nth, first_registration_charged_to_its_user)
 	sweep_reuse(_metadata, DEV, reg_by_write, REUSE(FIRST));
 }
 
-SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
+SHARE_MAIN_WITH_PINS(IB_UVERBS_SHARE_CAP_DOMAIN)

@@ -289,4 +289,4 @@ TEST_F(race, members_killed_at_once)
 	EXPECT_EQ(0, watcher_stop(t.watcher));
 }
 
-SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
+SHARE_MAIN_WITH_PINS(IB_UVERBS_SHARE_CAP_DOMAIN)

@@ -567,4 +567,4 @@ TEST_F(reuse, only_a_view_in_the_same_pd_joins)
 	EXPECT_EQ(REUSE(NOT_ASKED), share_outcome(mr));
 }
 
-SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
+SHARE_MAIN_WITH_PINS(IB_UVERBS_SHARE_CAP_DOMAIN)

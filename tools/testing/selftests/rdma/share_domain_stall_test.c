@@ -193,4 +193,4 @@ TEST_F(stall, domain_opens_and_other_memory_joins_meanwhile)
 	EXPECT_EQ(-1, recv(self->maker.sock, &(int){ 0 }, sizeof(int), MSG_DONTWAIT));
 }
 
-SHARE_MAIN_FOR(IB_UVERBS_SHARE_CAP_DOMAIN)
+SHARE_MAIN_WITH_PINS(IB_UVERBS_SHARE_CAP_DOMAIN)

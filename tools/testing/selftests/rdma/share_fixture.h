@@ -33,9 +33,13 @@ static inline int probe_sharing(const struct dev *dev)
 }
 
 #define SHARE_MAIN SHARE_MAIN_FOR(0)
-#define SHARE_MAIN_FOR(caps) \
+#define SHARE_MAIN_FOR(caps) SHARE_MAIN_WITH(caps, false)
+#define SHARE_MAIN_WITH_PINS(caps) SHARE_MAIN_WITH(caps, true)
+#define SHARE_MAIN_WITH(caps, pins) \
 	int main(int argc, char **argv) \
 	{ \
+		if ((pins) && !kernel_shares_pins()) \
+			ksft_exit_skip("needs shared pins\n"); \
 		needed_caps = (caps); \
 		exit(run_on_targets(argc, argv, getenv("RDMA_SHARE_DEVICE"), probe_sharing)); \
 	}

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <unistd.h>
+
 #include "raw_share.h"
+
+bool kernel_shares_pins(void)
+{
+	return !access("/sys/module/ib_core/parameters/shared_pin_min", F_OK);
+}
 
 int raw_query_share(const struct raw *ctx, uint64_t *caps)
 {

@@ -4,8 +4,11 @@
 #define RDMA_LIB_RAW_SHARE_H
 
 #include <rdma/ib_user_share.h>
+#include <stdbool.h>
 
 #include "raw.h"
+
+bool kernel_shares_pins(void);
 
 int raw_query_share(const struct raw *ctx, uint64_t *caps);
 int raw_alloc_shareable_pd(const struct raw *ctx);
