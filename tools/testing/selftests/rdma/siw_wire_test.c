@@ -101,7 +101,7 @@ TEST_F(wire, mr_may_go_during_a_write)
 	segment.offset += LENGTH;
 	segment.last = true;
 	ASSERT_EQ(0, mpa_send(&self->peer, &segment));
-	EXPECT_EQ(RDMAP_TERMINATE, mpa_recv(&self->peer));
+	EXPECT_EQ(-ECONNABORTED, mpa_sync(&self->peer));
 	EXPECT_NE(0, memcmp(own->bytes + LENGTH, payload, LENGTH));
 	EXPECT_EQ(0, wait_until(pins_are, &only_the_peers));
 }

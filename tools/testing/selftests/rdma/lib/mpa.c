@@ -156,7 +156,8 @@ int mpa_sync(struct mpa *m)
 	ret = mpa_recv(m);
 	if (ret == RDMAP_READ_RESPONSE)
 		return 0;
-	if (ret == RDMAP_TERMINATE)
+	/* siw leaves the TERMINATE out if it has yet to finish with what it sent last. */
+	if (ret == RDMAP_TERMINATE || ret == -EPIPE || ret == -ECONNRESET)
 		return -ECONNABORTED;
 	return ret < 0 ? ret : -EPROTO;
 }

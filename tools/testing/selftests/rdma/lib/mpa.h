@@ -47,7 +47,7 @@ int mpa_read(struct mpa *m, uint32_t stag, uint64_t offset, uint32_t size);
 int mpa_recv(struct mpa *m);
 /*
  * Returns 0 once the other end has dealt with all that was sent, even part of a
- * message, and -ECONNABORTED if it sent a TERMINATE instead.
+ * message, and -ECONNABORTED if it ended the connection instead.
  */
 int mpa_sync(struct mpa *m);
 
