@@ -95,11 +95,16 @@ static void peek(const struct ibv_mr *mr, size_t offset, long stamp, long *resul
 	result[1] = node;
 }
 
-static void start(const struct step *s)
+static void bind_to(int node)
 {
-	unsigned long nodes = 1UL << s->worker % 2;
+	unsigned long nodes = 1UL << node;
 
 	CHECK(!syscall(SYS_set_mempolicy, MPOL_BIND, &nodes, 8 * sizeof(nodes)));
+}
+
+static void start(const struct step *s)
+{
+	bind_to(s->worker % 2);
 	pd = ibv_alloc_pd(ibv_open_device(dev.ibv));
 	CHECK(pd && !conn_open(&near, pd) && !conn_open(&far, pd) && !conn_pair(&near, &far));
 	/* A fork leaves the parent a page that it has pinned. */
@@ -333,6 +338,27 @@ static void print_costs(const long idle[HOST_COUNTS])
 	printf(" mrs=%ld\n", (long)objects.mrs);
 }
 
+/*
+ * Small pages that happen to be adjacent take fewer entries. So leave holes of one
+ * page on each node, which the kernel fills before it splits anything larger.
+ */
+static void scatter_free_pages(void)
+{
+	const size_t size = 16 * SIZE;
+
+	for (int node = 0; node < 2; node++) {
+		char *held = mmap(NULL, size, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		bind_to(node);
+		CHECK(held != MAP_FAILED && !madvise(held, size, MADV_NOHUGEPAGE) &&
+		      !madvise(held, size, MADV_DONTFORK) &&
+		      !madvise(held, size, MADV_POPULATE_WRITE));
+		for (size_t at = 0; at < size; at += 2 * PAGE)
+			CHECK(!madvise(held + at, PAGE, MADV_DONTNEED));
+	}
+	CHECK(!syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0));
+}
+
 int main(int argc, char **argv)
 {
 	long idle[HOST_COUNTS];
@@ -342,6 +368,7 @@ int main(int argc, char **argv)
 	CHECK(!usage_calibrate(&meter, &dev));
 	model_open(dev.name);
 	srandom(atoi(argv[2]));
+	scatter_free_pages();
 	read_host(idle);
 	for (int i = 0; i < FILES; i++)
 		new_file(i);
