@@ -160,20 +160,27 @@ static inline int draw_mending(const struct step *range, struct step steps[3])
 
 static inline bool counts_add_up(void *exact)
 {
-	long registered = 0, largest = 0, pinned = pinned_pages();
+	long registered = 0, least = 0, pinned = pinned_pages();
 
 	for (const struct key *key = d.keys; key < d.keys + KEYS; key++) {
 		registered += key_pages(key);
-		largest = MAX(largest, key_pages(key));
+		/* A key's units may be the same pages, which it then pins once. */
+		if (key->step.count)
+			least = MAX(least, key_pages(key) / key->step.count);
 	}
-	return registered_pages() == registered && largest <= pinned && pinned <= registered &&
+	return registered_pages() == registered && least <= pinned && pinned <= registered &&
 	       (!exact || usage_pins() - base.pins == pinned);
 }
 
 /* Asking the machine for its count of pins is slow. */
 static inline void check_counts(bool ask_machine)
 {
-	MUST(!wait_until(counts_add_up, ask_machine ? &d : NULL));
+	int ret = wait_until(counts_add_up, ask_machine ? &d : NULL);
+
+	if (ret)
+		fprintf(stderr, "# %ld pages are registered and %ld pinned (%ld pins)\n",
+			registered_pages(), pinned_pages(), usage_pins() - base.pins);
+	MUST(!ret);
 }
 
 static inline void map_zones(int actor)
