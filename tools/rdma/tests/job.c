@@ -340,23 +340,30 @@ static void print_costs(const long idle[HOST_COUNTS])
 
 /*
  * Small pages that happen to be adjacent take fewer entries. So leave holes of one
- * page on each node, which the kernel fills before it splits anything larger.
+ * page on each node, which the kernel fills before it splits anything larger. It
+ * keeps the pages that a registration faults in apart from others, so make both kinds.
  */
 static void scatter_free_pages(void)
 {
-	const size_t size = 16 * SIZE;
+	struct ibv_context *context = ibv_open_device(dev.ibv);
+	struct ibv_pd *own = context ? ibv_alloc_pd(context) : NULL;
+	const size_t size = 24 * SIZE;
 
+	CHECK(own);
 	for (int node = 0; node < 2; node++) {
 		char *held = mmap(NULL, size, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		struct ibv_mr *mr;
 
 		bind_to(node);
 		CHECK(held != MAP_FAILED && !madvise(held, size, MADV_NOHUGEPAGE) &&
-		      !madvise(held, size, MADV_DONTFORK) &&
-		      !madvise(held, size, MADV_POPULATE_WRITE));
+		      !madvise(held, size, MADV_DONTFORK));
+		mr = ibv_reg_mr(own, held, size / 2, IBV_ACCESS_LOCAL_WRITE);
+		CHECK(mr && !ibv_dereg_mr(mr) && !madvise(held, size, MADV_POPULATE_WRITE));
 		for (size_t at = 0; at < size; at += 2 * PAGE)
 			CHECK(!madvise(held + at, PAGE, MADV_DONTNEED));
 	}
 	CHECK(!syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0));
+	CHECK(!ibv_dealloc_pd(own) && !ibv_close_device(context));
 }
 
 int main(int argc, char **argv)
