@@ -78,9 +78,9 @@ static int revocable_destroy_key(struct ib_share *share, struct ib_share_view *v
 
 /*
  * Drop a grant's hold on its MR, and return whether this call did. A revoker and the
- * grant's last holder race for that. The hold goes before the grant is unlisted, so
- * a revoker that misses it has nothing to wait for. Only the MR's last hold is left
- * for ib_share_put(), and then there is no revoker.
+ * grant's last holder race for that. It is all done under the lock of the MR's gates,
+ * which is all that a revoker that misses the grant must wait for. Only the MR's last
+ * hold is left for ib_share_put(), and then there is no revoker.
  */
 static bool let_mr_go(struct revocable *grant)
 {
@@ -272,6 +272,10 @@ static void revoke_matches(struct revocation *r, u64 tag, u64 mask)
 		cond_resched_rcu();
 	}
 	rcu_read_unlock();
+
+	/* A grant that another call has just unlisted is not yet seen to be revoked. */
+	xa_lock(&r->mr->gates);
+	xa_unlock(&r->mr->gates);
 }
 
 /**
