@@ -9,14 +9,15 @@ not_loaded()
 	reload ib_core ib_uverbs && says "modules only share pins, and stock ones are loaded; reboot"
 }
 
-# siw pins for itself before Linux 6.8.
+# siw pins for itself before Linux 6.8. Where the package installed pins alone, there is no siw.
 status_tells()
 {
-	local siw=pins
+	local siw='siw0 +pins.'
 
-	[[ $(uname -r) != 6.1.* ]] || siw=none
+	[[ $(uname -r) != 6.1.* ]] || siw='siw0 +none.'
+	[[ -d /sys/module/siw ]] || siw=
 	serve a -d rxe0 -s 4M --fallback && hold a env FALLBACK=1 && hold a env FALLBACK=1 &&
-		matches "rxe0 +pins.siw0 +$siw.rxe0: no shared regions: .*only the .* shares pins.*8MiB +4MiB +4MiB.*not-shared" \
+		matches "rxe0 +pins.${siw}rxe0: no shared regions: .*only the .* shares pins.*8MiB +4MiB +4MiB.*not-shared" \
 			"$(rdma-share status --wait 60)"
 }
 
