@@ -49,10 +49,10 @@ LD_PRELOAD=$build/tests/rnr_retry.so check "fio" pinned_once 2 env ready=cm_list
 	"${fio[@]}" --rw=write --hostname=10.0.0.1 --verb=write
 truncate -s $size "$file"
 
-# UCX hooks brk() by rewriting libc's code. An emulated arm64 guest with large pages may then
-# run half of the old code and half of the new, and crash, with or without rdma-share.
+# UCX hooks brk() by rewriting libc's code. In an emulated guest with 64 KiB pages, that
+# hook crashes on some runs, with or without rdma-share.
 ucx=(UCX_TLS="rc_verbs,ud_verbs" UCX_NET_DEVICES=rxe0:1)
-[[ $HOSTTYPE != aarch64 ]] || ucx+=(UCX_MEM_EVENTS=no)
+((page < 65536)) || ucx+=(UCX_MEM_EVENTS=no)
 check "UCX" pinned_once 2 env "${ucx[@]}" "${twice[@]}" user_ucx "$file"
 check "libfabric" pinned_once 2 "${twice[@]}" user_libfabric rxe0 "$file"
 
