@@ -117,11 +117,10 @@ static void count_call(struct revocation *r, const struct call *call)
 	if (call->result <= 0)
 		return;
 	for (size_t i = 0; i < r->trail.nr_suspects; i++) {
-		const struct suspect *suspect = &r->trail.suspects[i];
+		struct suspect *suspect = &r->trail.suspects[i];
 
-		if (suspect->unplaced && suspect->mrn == call->mrn &&
-		    !strcmp(suspect->device, call->site->device))
-			r->trail.doubt = false;
+		if (suspect->mrn == call->mrn && !strcmp(suspect->device, call->site->device))
+			suspect->unplaced = false;
 	}
 	tally->clients += call->result;
 	tally->mapped += call->tag & POOL_TAG_MAPPED ? call->result : 0;
@@ -271,6 +270,14 @@ static int explain_nobody(const struct trail *trail)
 	return 0;
 }
 
+static bool may_have_other_tags(const struct trail *trail)
+{
+	for (size_t i = 0; i < trail->nr_suspects; i++)
+		if (trail->suspects[i].unplaced)
+			return true;
+	return trail->more_tags;
+}
+
 static int revoke_in(struct revocation *r, const char *name, struct pool_dirs *dirs)
 {
 	if (trail_find(&r->trail, name, dirs))
@@ -279,7 +286,7 @@ static int revoke_in(struct revocation *r, const char *name, struct pool_dirs *d
 	errno = r->error;
 	if (r->error || check_devices(r))
 		return -1;
-	if (r->trail.doubt && (r->trail.offer || r->most.clients))
+	if (may_have_other_tags(&r->trail) && (r->trail.offer || r->most.clients))
 		return pool_fail(ESTALE,
 				 "a client of '%s' may be left from an earlier release, which knew its clients by its path; set RDMA_SHARE_DIR to the path that its server used",
 				 name);

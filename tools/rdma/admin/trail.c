@@ -19,7 +19,7 @@ static void add_tag(struct trail *trail, uint64_t tag)
 	if (trail->nr_tags < TRAIL_MAX_TAGS)
 		trail->tags[trail->nr_tags++] = tag;
 	else
-		trail->doubt = true;
+		trail->more_tags = true;
 }
 
 static void add_seeds(struct trail *trail, const uint32_t seeds[POOL_NR_SEEDS])
@@ -66,7 +66,7 @@ static int try_label(const struct proc_fd *from, void *arg)
 		return 0;
 	add_tag(search->trail,
 		pool_offer_tag(pool_path_seed(label.dir_dev, label.dir, ""), search->trail->name));
-	return 1;
+	return pool_label_places(&label, &search->file->data, search->record);
 }
 
 static int try_process(pid_t pid, void *search)
@@ -85,10 +85,8 @@ static void add_ledger(struct trail *trail, const struct pool_ledger_file *file)
 
 		if (pool_record_lives(search.record, device))
 			suspect = add_suspect(trail, device, search.record->mrn, file->user);
-		if (suspect && i < data->nr_unplaced && !proc_each_process(try_process, &search)) {
+		if (suspect && i < data->nr_unplaced && !proc_each_process(try_process, &search))
 			suspect->unplaced = true;
-			trail->doubt = true;
-		}
 	}
 	if (data->seeds[POOL_SEED_DIR])
 		add_seeds(trail, data->seeds);

@@ -28,7 +28,7 @@ struct suspect {
  * @barred: There are ledgers that the caller may not read
  * @tags: The POOL_TAG_OFFER bits that its grants may have
  * @nr_tags: How many
- * @doubt: They may have others, unless these are found on an unplaced suspect
+ * @more_tags: There was no room for some
  * @suspects: As far as they are known
  * @nr_suspects: How many
  * @failed: To allocate
@@ -43,7 +43,7 @@ struct trail {
 	bool barred;
 	uint64_t tags[TRAIL_MAX_TAGS];
 	unsigned int nr_tags;
-	bool doubt;
+	bool more_tags;
 	struct suspect *suspects;
 	size_t nr_suspects;
 	bool failed;

@@ -109,6 +109,28 @@ bool pool_record_device(const struct pool_record *record, char device[POOL_DEVIC
 	       pool_device_name_at(record->uverbs, device);
 }
 
+static bool label_names(const struct pool_label *label, const struct pool_record *record)
+{
+	char device[POOL_DEVICE_MAX];
+
+	if (label->more.id != record->pool || !pool_record_device(record, device))
+		return false;
+	for (unsigned int i = 0; i < label->nr_devices; i++)
+		if (label->devices[i].shared && label->devices[i].mrn == record->mrn &&
+		    !strcmp(label->devices[i].name, device))
+			return true;
+	return false;
+}
+
+bool pool_label_places(const struct pool_label *label, const struct pool_ledger_data *data,
+		       const struct pool_record *record)
+{
+	for (const struct pool_record *r = data->records; r < data->records + data->nr_records; r++)
+		if (r->serial == record->serial && r->pdn == record->pdn && label_names(label, r))
+			return true;
+	return false;
+}
+
 /*
  * Revoking a tag that nobody has does nothing. Ids are not used again, so even a
  * refusal says that the MR is there: its user may be in another PID namespace.

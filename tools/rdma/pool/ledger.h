@@ -16,6 +16,7 @@
 
 #include <sys/types.h>
 
+#include "label.h"
 #include "name.h"
 #include "offer.h"
 #include "tag.h"
@@ -91,6 +92,12 @@ unsigned int pool_ledger_marks(int fd, uint64_t id);
 bool pool_record_device(const struct pool_record *record, char device[POOL_DEVICE_MAX]);
 /* Whether the MR exists, or may on a device that cannot be opened. If so, @device is its name. */
 bool pool_record_lives(const struct pool_record *record, char device[POOL_DEVICE_MAX]);
+/*
+ * Whether a label of version 1.1's has the path of this record's tags. Its servers passed a PD
+ * on only under one path, but a pool in a file under any. So the label must name an MR of that PD.
+ */
+bool pool_label_places(const struct pool_label *label, const struct pool_ledger_data *data,
+		       const struct pool_record *record);
 
 /* Take that lock, with the fd that restricted clients are given. */
 void pool_mark_mapped(int file);

@@ -212,7 +212,7 @@ static int inherit(struct pool_registrar *registrar, const struct pool_survivor 
 static int take_back(struct pool_registrar *registrar, struct pool_survivor *old)
 {
 	const struct pool_config *config = registrar->source.config;
-	const struct pool_ledger_data *data = &registrar->ledger.data;
+	struct pool_ledger_data *data = &registrar->ledger.data;
 	struct pool_offer *offer = &registrar->source.offer;
 	bool recorded = data->id == old->label.more.id && data->file_ino == old->label.msg.file_ino;
 	uint64_t length = old->label.msg.length, asked;
@@ -240,9 +240,10 @@ static int take_back(struct pool_registrar *registrar, struct pool_survivor *old
 				(uint64_t)getpagesize();
 	pool_move_fd(&offer->fds[POOL_FD_FILE], &old->file);
 	registrar->flags |= RDMA_SHARE_POOL_RECLAIMED;
-	/* The label has shown that version 1.1's server had this path. */
-	if (data->version == 1)
-		registrar->ledger.data.nr_unplaced = 0;
+	/* The label has shown that version 1.1's last server had this path. */
+	while (data->version == 1 && data->nr_unplaced &&
+	       pool_label_places(&old->label, data, &data->records[data->nr_unplaced - 1]))
+		data->nr_unplaced--;
 	/* There may have been a rekey since. */
 	if (old->label.generation < registrar->label.generation)
 		offer->more.epoch = registrar->label.generation;

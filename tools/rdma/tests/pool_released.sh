@@ -83,7 +83,7 @@ version_1_1s_grants_are_revoked_after_an_upgrade()
 		evicts mounted "$tmp/there" rdma-share revoke part
 }
 
-start_there() { mkdir "$tmp/there" && start "${mount_at[@]}" "$tmp/there" "$@"; }
+start_there() { mkdir -p "$tmp/there" && start "${mount_at[@]}" "$tmp/there" "$@"; }
 
 # Only the tenant keeps the old pool, so nothing tells the old path.
 version_1_1s_grants_are_not_forgotten_by_a_successor_elsewhere()
@@ -94,6 +94,57 @@ version_1_1s_grants_are_not_forgotten_by_a_successor_elsewhere()
 		stop TERM "$server" && start_there rdma-share serve "${slice[@]}" --reclaim never &&
 		fails_with "may be left from an earlier release" mounted "$tmp/there" rdma-share revoke a &&
 		evicts rdma-share revoke a && mounted "$tmp/there" rdma-share revoke a
+}
+
+# Each of two pools has a tenant, so to find one says nothing of the other.
+version_1_1s_grants_under_a_second_path_are_not_forgotten()
+{
+	local server output slice=("${v11[@]}" rdma-share serve a "${small[@]}" --slice 0:4k --mode 666)
+
+	start "${slice[@]}" && server=$pid && hold a "${as_bob[@]}" && stop TERM "$server" &&
+		start_there "${slice[@]}" --reclaim never && server=$pid && tenant a &&
+		stop TERM "$server" && ! output=$(rdma-share revoke a 2>&1) &&
+		matches "may be left from an earlier release.*revoked 1 client" "$output" &&
+		[[ ! -e $tmp/told ]] && evicts mounted "$tmp/there" rdma-share revoke a
+}
+
+# The second server has the same memory, and so the same pool, but cannot see the first's tenant.
+version_1_1s_label_tells_nothing_of_an_earlier_server()
+{
+	local server slice=("${v11[@]}" rdma-share serve a --device rxe0 --file "$tmp/file" --slice 0:4k --mode 666)
+
+	truncate -s 64k "$tmp/file" && chmod 600 "$tmp/file" &&
+		start "${slice[@]}" && server=$pid && tenant a && stop TERM "$server" &&
+		start_there "${slice[@]}" &&
+		fails_with "may be left from an earlier release" mounted "$tmp/there" rdma-share revoke a &&
+		evicts rdma-share revoke a
+}
+
+# The tenant keeps a registration that no label names any more.
+version_1_1s_label_tells_the_path_across_a_rekey()
+{
+	local name
+
+	start "${v11[@]}" rdma-share serve whole "${small[@]}" || return
+	for name in part other; do
+		start "${v11[@]}" rdma-share serve "$name" --from whole --slice 0:4k --mode 666 || return
+	done
+	tenant part && "${v11[@]}" rdma-share rekey whole && rdma-share revoke other &&
+		evicts rdma-share revoke part
+}
+
+version_1_1s_replaced_pool_is_not_forgotten_by_an_upgrade()
+{
+	local servers whole=(rdma-share serve whole "${small[@]}")
+	local relay=(rdma-share serve part --from whole --slice 0:4k --mode 666)
+
+	start "${v11[@]}" "${whole[@]}" && servers=("$pid") &&
+		start "${v11[@]}" "${relay[@]}" && servers+=("$pid") && tenant part &&
+		stop TERM "${servers[@]}" &&
+		start_there "${v11[@]}" "${whole[@]}" --reclaim never && servers=("$pid") && keep whole &&
+		stop TERM "${servers[@]}" && start_there "${whole[@]}" && start_there "${relay[@]}" &&
+		fails_with "may be left from an earlier release" mounted "$tmp/there" rdma-share revoke part &&
+		evicts rdma-share revoke part
 }
 
 version_1_1s_label_tells_the_old_path()
@@ -107,6 +158,10 @@ version_1_1s_label_tells_the_old_path()
 }
 
 scenario version_1_1s_grants_are_not_forgotten_by_a_successor_elsewhere
+scenario version_1_1s_grants_under_a_second_path_are_not_forgotten
+scenario version_1_1s_label_tells_nothing_of_an_earlier_server
+scenario version_1_1s_label_tells_the_path_across_a_rekey
+scenario version_1_1s_replaced_pool_is_not_forgotten_by_an_upgrade
 scenario version_1_1s_label_tells_the_old_path
 scenario version_1_1s_pool_is_taken_whole
 scenario version_1_1s_ledger_tells_of_other_users
