@@ -148,6 +148,22 @@ header_links()
 		build "${@:3}" -o "$work/header" - && "$work/header"
 }
 
+# synopsis PAGE: as C, less the structures that the headers define too.
+synopsis()
+{
+	MANWIDTH=200 man -l "$1" | sed '1,/^SYNOPSIS/d; /^DESCRIPTION/,$d; /Compile and link/d; /{$/,/};/d'
+}
+
+synopses_match_the_headers()
+{
+	local page text
+
+	for page in "$root"/tools/rdma/man/*.3; do
+		text=$(synopsis "$page") && matches 'rdma_share_[a-z_]+[(]' "$text" &&
+			build cc -xc -fsyntax-only - <<<"$text" || return
+	done
+}
+
 builds_examples()
 {
 	local name
@@ -172,6 +188,7 @@ check "DEBFULLNAME and DEBEMAIL name the package's maintainer" names_its_maintai
 check "nothing installed refers to the clone" forgets_the_clone
 check "the library exports its headers' functions, versioned, and no more" exports_the_api
 check "every function and command has a manual page" has_manuals
+check "the manual's prototypes are the headers'" synopses_match_the_headers
 check "systemd accepts the installed unit" \
 	systemd-analyze verify --man=no "$prefix/lib/systemd/system/rdma-share@.service"
 # shellcheck disable=SC2016
