@@ -2,32 +2,37 @@
 /*
  * QEMU gives a device in another process the guest's memory as it is, even if
  * there is an IOMMU. So the model walks the tables that the guest has given to
- * QEMU's intel-iommu, in legacy mode and with no cache, as that would.
+ * QEMU's amd-iommu, with no cache, as that would.
  */
 #include <inttypes.h>
 
 #include "model.h"
 
-#define ROOT_TABLE_REGISTER 0xfed90020
+#define DEVICE_TABLE_REGISTER 0xfed80000
+#define DEVICE_ENTRY_WORDS 4
 #define IO_PAGE BIT_ULL(12)
 #define LEVEL_BITS 9
 #define ADDRESS_BITS (BIT_ULL(52) - IO_PAGE)
+#define READ_OR_WRITE (BIT_ULL(61) | BIT_ULL(62))
 
 enum {
 	PRESENT = 1,
-	TRANSLATION_TYPE = 3 << 2,
-	ADDRESS_WIDTH = 7,
-	READ_OR_WRITE = 3,
-	LARGE_PAGE = 1 << 7,
+	TRANSLATION_VALID = 2,
+};
+
+/* An entry names the level of the table that it points to, or one of these. */
+enum {
+	PLAIN_PAGE = 0,
+	SIZED_PAGE = 7,
 };
 
 static bool translates;
-static uint64_t root_table;
+static uint64_t device_table;
 
 void iommu_init(char **argv)
 {
 	for (; *argv; argv++)
-		translates |= !strncmp(*argv, "intel-iommu", strlen("intel-iommu"));
+		translates |= !strncmp(*argv, "amd-iommu", strlen("amd-iommu"));
 }
 
 uint64_t iommu_contiguous(uint64_t page_size)
@@ -37,29 +42,36 @@ uint64_t iommu_contiguous(uint64_t page_size)
 
 static uint64_t entry_of(uint64_t table, uint64_t index)
 {
-	return ((uint64_t *)physical_memory(table & ADDRESS_BITS, IO_PAGE))[index];
+	return *(uint64_t *)physical_memory((table & ADDRESS_BITS) + index * sizeof(uint64_t),
+					    sizeof(uint64_t));
+}
+
+static unsigned int next_level(uint64_t entry)
+{
+	return (entry >> 9) & 7;
 }
 
 static uint64_t walk(uint64_t address)
 {
-	uint64_t contexts, entry;
-	int shift;
+	uint64_t entry, size;
 
-	root_table = root_table ?: guest_register(ROOT_TABLE_REGISTER);
-	contexts = entry_of(root_table, 0);
-	entry = entry_of(contexts, 2 * (PCI_SLOT_NUMBER << 3));
-	if (!root_table || !(contexts & entry & PRESENT) || (entry & TRANSLATION_TYPE))
+	device_table = device_table ?: guest_register(DEVICE_TABLE_REGISTER);
+	entry = entry_of(device_table, DEVICE_ENTRY_WORDS * (PCI_SLOT_NUMBER << 3));
+	if (!device_table || !(entry & PRESENT) || !(entry & TRANSLATION_VALID) ||
+	    !next_level(entry))
 		fatal("the guest does not translate the device's addresses");
 
-	shift = 12 + LEVEL_BITS * (2 + (entry_of(contexts, 2 * (PCI_SLOT_NUMBER << 3) + 1) &
-					ADDRESS_WIDTH));
 	do {
-		shift -= LEVEL_BITS;
-		entry = entry_of(entry, (address >> shift) % BIT(LEVEL_BITS));
-		if (!(entry & READ_OR_WRITE))
+		size = IO_PAGE << (LEVEL_BITS * (next_level(entry) - 1));
+		entry = entry_of(entry, address / size % BIT(LEVEL_BITS));
+		if (!(entry & PRESENT) || !(entry & READ_OR_WRITE))
 			fatal("DMA at %#" PRIx64 " is not mapped in the IOMMU", address);
-	} while (BIT_ULL(shift) > IO_PAGE && !(entry & LARGE_PAGE));
-	return (entry & ADDRESS_BITS) + address % BIT_ULL(shift);
+	} while (next_level(entry) != PLAIN_PAGE && next_level(entry) != SIZED_PAGE);
+
+	/* The lowest address bit that is clear is the highest bit of an offset in the page. */
+	if (next_level(entry) == SIZED_PAGE)
+		size = 2 * BIT_ULL(__builtin_ctzll(~entry & ADDRESS_BITS));
+	return (entry & ADDRESS_BITS & -size) + address % size;
 }
 
 void *guest_memory(uint64_t address, uint64_t length)
