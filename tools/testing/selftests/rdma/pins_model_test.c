@@ -141,15 +141,18 @@ static bool can_collapse(size_t huge)
 	return huge == thp_pmd_size();
 }
 
-/* Pinned pages are not collapsed, split, moved or swapped, so this starts with new ones. */
-static void move_pages_around(int actor)
+/*
+ * Pinned pages are not collapsed, split, moved or swapped, so this starts with new
+ * ones. Each turn pins them one deed earlier.
+ */
+static void move_pages_around(int actor, unsigned int turn)
 {
 	struct step half = { .zone = LARGE_ZONE, .first = below(2) * UNITS_PER_HUGE_PAGE,
 			     .count = UNITS_PER_HUGE_PAGE };
 	struct step unit = { .zone = LARGE_ZONE, .first = half.first + 1, .count = 1 };
 	enum deed deeds[] = { DO_COLLAPSE, DO_SPLIT, DO_MIGRATE, DO_SWAP };
 	enum memory memory = can_collapse(d.stage.huge) ? ANON_PRIVATE : ANON_THP;
-	unsigned int pinned_from = below(ARRAY_SIZE(deeds) + 1);
+	unsigned int pinned_from = ARRAY_SIZE(deeds) - turn % ARRAY_SIZE(deeds);
 
 	take(actor, same_range(&half, DO_MAP, memory));
 	take(actor, same_range(&half, DO_STAMP, 0));
@@ -170,7 +173,7 @@ static void play_scene(unsigned int scene, int actor)
 	if (scene % 100 == 50)
 		exec_actor(actor);
 	else if (scene % 25 == 10)
-		move_pages_around(actor);
+		move_pages_around(actor, scene / 25);
 	else if (scene % 15 == 7)
 		register_under_uffd(actor);
 	else if (scene % 15 == 14)
