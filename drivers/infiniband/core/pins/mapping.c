@@ -79,7 +79,11 @@ static bool vma_has_piece(struct ib_pin_piece *piece, unsigned long address, uns
 
 	if (!get_key(&key, vma, address, gup_flags) || vma->vm_end < end ||
 	    key.object != piece->key.object || key.start != piece->key.start ||
-	    !(vma->vm_flags & (write ? VM_WRITE : VM_READ)))
+	    (write && !(vma->vm_flags & VM_WRITE)))
+		return false;
+
+	/* A writer must fill the page tables too: a later reader is refused what they lack. */
+	if (!(vma->vm_flags & VM_READ))
 		return false;
 
 	*vma_start = vma->vm_start;

@@ -104,6 +104,15 @@ TEST_F(due, protection_applies_to_each_mapping_of_a_range)
 	EXPECT_EQ(readers_pin_for_writing() ? -EFAULT : 0, outcome(buf, 2 * SIZE, ACCESS_READ));
 }
 
+/* The kernel pins write-only memory for reading only where a page table has it already. */
+TEST_F(due, write_only_mapping_can_be_read_once_registered)
+{
+	ASSERT_EQ(0, mprotect(self->joiner, SIZE, PROT_WRITE));
+	ASSERT_NE(NULL, reg(self->joiner, SIZE, ACCESS_RW));
+	EXPECT_TRUE(counts_are(PAGES, 0));
+	EXPECT_EQ(0, outcome(self->joiner, SIZE, ACCESS_READ));
+}
+
 TEST_F(due, reader_of_a_file_cannot_write)
 {
 	char *buf = vm_map(SIZE, PAGE, PROT_READ, MAP_SHARED, vm_reopen(self->fd, O_RDONLY), 0);

@@ -95,6 +95,16 @@ static void mend(int actor, const struct step *range)
 		take(actor, steps[i]);
 }
 
+/* Whether write-only memory can be pinned for reading depends on its page tables, so fill them. */
+static void change(int actor, enum zone zone)
+{
+	struct step step = step_draw_change(&d.rng, zone);
+
+	if (step.deed == DO_PROTECT && step.arg == PROT_WRITE)
+		take(actor, same_range(&step, DO_LOOK, 0));
+	take(actor, step);
+}
+
 /* Pin, change, and pin again: the shortest way to a wrong page */
 static void change_between_keys(int actor, enum zone zone)
 {
@@ -104,7 +114,7 @@ static void change_between_keys(int actor, enum zone zone)
 		mend(actor, &step);
 	if (one_in(2))
 		add_key(actor, step);
-	take(one_in(4) ? below(ACTORS) : actor, step_draw_change(&d.rng, zone));
+	change(one_in(4) ? below(ACTORS) : actor, zone);
 	step.arg = one_in(4) ? ACCESS_READ : ACCESS_RW;
 	if (!add_key(actor, step) && !one_in(4))
 		mend(actor, &step);
@@ -183,7 +193,7 @@ static void play_scene(unsigned int scene, int actor)
 	else if (dice < 65)
 		add_key(actor, draw_reg(zone));
 	else if (dice < 85)
-		take(actor, step_draw_change(&d.rng, zone));
+		change(actor, zone);
 	else if (key->step.count)
 		move_words(actor, key, true);
 }
