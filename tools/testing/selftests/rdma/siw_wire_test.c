@@ -106,15 +106,36 @@ TEST_F(wire, mr_may_go_during_a_write)
 	EXPECT_EQ(0, wait_until(pins_are, &only_the_peers));
 }
 
-/* If the kernel is preemptible, this runs the moment that the reply is sent. */
-static int hasty_peer(int sock, void *remote)
+/* On the other end's CPU, and if the kernel is preemptible, this runs as soon as data is sent. */
+static int dial_hastily(struct mpa *peer, const struct conn_addr *remote)
 {
 	struct sched_param param = { .sched_priority = 1 };
-	struct mpa peer;
 
 	return TRY(sched_setscheduler(0, SCHED_FIFO, &param)) ?:
-	       TRY(mpa_dial(&peer, remote)) ?:
-	       TRY(mpa_ready(&peer)) ?:
+	       TRY(mpa_dial(peer, remote)) ?:
+	       TRY(mpa_ready(peer));
+}
+
+/* Connects the near end afresh, to a child that runs @fn on the same CPU. */
+static int accept_child(struct rig *rig, struct proc *child, int (*fn)(int sock, void *remote))
+{
+	cpu_set_t cpu;
+
+	CPU_ZERO(&cpu);
+	CPU_SET(sched_getcpu(), &cpu);
+	return TRY(sched_setaffinity(0, sizeof(cpu), &cpu)) ?:
+	       TRY(conn_close(&rig->near)) ?:
+	       TRY(conn_open(&rig->near, rig->own.mr->pd)) ?:
+	       TRY(conn_listen(&rig->near)) ?:
+	       TRY(proc_start(child, fn, &rig->near.addr)) ?:
+	       TRY(conn_answer(&rig->near, NULL));
+}
+
+static int send_at_once(int sock, void *remote)
+{
+	struct mpa peer;
+
+	return dial_hastily(&peer, remote) ?:
 	       TRY(mpa_sync(&peer)) ?:
 	       TRY(msg_send(sock, "", 1, -1)) ?:
 	       msg_recv(sock, &(char){ 0 }, 1, NULL) != -EPIPE;
@@ -122,20 +143,35 @@ static int hasty_peer(int sock, void *remote)
 
 TEST_F(wire, peer_may_send_as_soon_as_it_has_the_reply)
 {
-	struct conn *conn = &self->rig.near;
 	struct proc peer;
-	cpu_set_t cpu;
 
-	CPU_ZERO(&cpu);
-	CPU_SET(sched_getcpu(), &cpu);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(cpu), &cpu));
 	for (int i = 0; i < ACCEPTS; i++) {
-		ASSERT_EQ(0, conn_close(conn));
-		ASSERT_EQ(0, conn_open(conn, self->rig.own.mr->pd));
-		ASSERT_EQ(0, conn_listen(conn));
-		ASSERT_EQ(0, proc_start(&peer, hasty_peer, &conn->addr));
-		ASSERT_EQ(0, conn_answer(conn, NULL));
+		ASSERT_EQ(0, accept_child(&self->rig, &peer, send_at_once));
 		ASSERT_EQ(0, msg_recv(peer.sock, &(char){ 0 }, 1, NULL));
+		ASSERT_EQ(0, proc_wait(&peer));
+	}
+}
+
+static int hang_up_after_a_write(int sock, void *remote)
+{
+	struct mpa peer;
+
+	return dial_hastily(&peer, remote) ?:
+	       TRY(mpa_recv(&peer) != RDMAP_WRITE) ?:
+	       TRY(close(peer.sock));
+}
+
+/* The payload fits one segment, but not the buffer of its header. */
+TEST_F(wire, peer_may_hang_up_as_soon_as_it_has_a_message)
+{
+	struct rig *rig = &self->rig;
+	struct op write = rdma(IBV_WR_RDMA_WRITE, sge(&rig->own, 0, 256), &rig->peer, 0);
+	struct proc peer;
+
+	for (int i = 0; i < ACCEPTS; i++) {
+		ASSERT_EQ(0, accept_child(rig, &peer, hang_up_after_a_write));
+		ASSERT_EQ(0, conn_post(&rig->near, &write));
+		EXPECT_EQ(IBV_WC_SUCCESS, conn_wait(&rig->near, NULL));
 		ASSERT_EQ(0, proc_wait(&peer));
 	}
 }
