@@ -15,9 +15,10 @@
 #define PAGES ((long)(SIZE / PAGE))
 #define HIGH (256 * PAGE)
 #define STALLED 3
-/* The most that a registration waits, and the least that shows a wait to its end */
-#define MAX_WAIT_MS 2000
+/* Somewhat less than one wait to its end, and than two */
 #define FULL_WAIT_MS 1000
+#define TWO_WAITS_MS 2500
+#define SAMPLE_MS 50
 
 FIXTURE(stall) {
 	struct usage start;
@@ -84,15 +85,40 @@ static int stall(struct member *m, char *cgroup, void *addr, int access)
 	       TRY(wait_until(is_over, cgroup));
 }
 
+static bool proc_says(const struct member *m, const char *file, const char *word)
+{
+	char path[32], text[KB];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", m->proc.pid, file);
+	return !file_read(path, text, sizeof(text)) && strstr(text, word);
+}
+
+static bool is_asleep(const struct member *m)
+{
+	return proc_says(m, "stat", ") D ");
+}
+
 /* A registration is charged before it waits. */
 static bool is_waiting(void *arg)
 {
 	const struct member *m = arg;
-	char path[32], text[KB];
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", m->proc.pid);
-	return usage_vm_pin(m->proc.pid) >= PAGES && !file_read(path, text, sizeof(text)) &&
-	       strstr(text, ") D ");
+	return usage_vm_pin(m->proc.pid) >= PAGES && is_asleep(m);
+}
+
+/*
+ * For how long it is seen asleep until it answers, which a busy machine makes less, not more.
+ * This stops at a locked page: a kernel may throttle a task whose fault has one, and any
+ * access to that page waits.
+ */
+static long watch_ms(const struct member *m)
+{
+	struct pollfd answer = { m->proc.sock, POLLIN };
+	long ms = 0;
+
+	while (!poll(&answer, 1, SAMPLE_MS) && !proc_says(m, "wchan", "folio_wait"))
+		ms += is_asleep(m) ? SAMPLE_MS : 0;
+	return ms;
 }
 
 static int join(struct member *m, void *addr)
@@ -103,6 +129,7 @@ static int join(struct member *m, void *addr)
 TEST_F(stall, stalled_pinners_cost_one_wait_in_all)
 {
 	struct member pinners[STALLED], joiner;
+	long seen_ms;
 
 	for (int i = 0; i < STALLED; i++)
 		ASSERT_EQ(0, member_start(&pinners[i], PAGES));
@@ -110,11 +137,13 @@ TEST_F(stall, stalled_pinners_cost_one_wait_in_all)
 	for (int i = 0; i < STALLED; i++)
 		ASSERT_EQ(0, stall(&pinners[i], self->cgroups[i], self->buf + i * SIZE, ACCESS_RW));
 
-	ASSERT_EQ(0, member_reg(&joiner, self->buf, STALLED * SIZE, ACCESS_RW));
-	TH_LOG("the joiner waited for %ld ms", joiner.asleep_ms);
-	/* Others ran meanwhile too. A wait for each would be three times as long. */
-	EXPECT_GT(2 * MAX_WAIT_MS, joiner.asleep_ms);
+	ASSERT_EQ(0, member_begin_reg(&joiner, self->buf, STALLED * SIZE, ACCESS_RW));
+	seen_ms = watch_ms(&joiner);
+	ASSERT_EQ(0, member_wait(&joiner));
+	TH_LOG("the joiner waited for between %ld and %ld ms", seen_ms, joiner.asleep_ms);
+	EXPECT_GT(TWO_WAITS_MS, seen_ms);
 	EXPECT_LT(FULL_WAIT_MS, joiner.asleep_ms);
+	EXPECT_EQ(0, member_call(&joiner, MEMBER_CHECK));
 
 	/* Whoever finishes second unpins its copy. */
 	for (int i = 0; i < STALLED; i++) {
@@ -125,25 +154,9 @@ TEST_F(stall, stalled_pinners_cost_one_wait_in_all)
 	EXPECT_TRUE(counts_are(2 * STALLED * PAGES, STALLED * PAGES));
 }
 
-static bool is_done(const struct member *m)
-{
-	return poll(&(struct pollfd){ m->proc.sock, POLLIN, 0 }, 1, 0) > 0;
-}
-
-/* A kernel may throttle a task whose fault has a page locked. Any access to that page waits. */
-static bool is_done_or_at_a_locked_page(void *arg)
-{
-	const struct member *m = arg;
-	char path[32], text[KB];
-
-	snprintf(path, sizeof(path), "/proc/%d/wchan", m->proc.pid);
-	return is_done(m) || (!file_read(path, text, sizeof(text)) && strstr(text, "folio_wait"));
-}
-
 TEST_F(stall, pinner_without_cpu_time_holds_nobody_up)
 {
 	struct member pinner, joiner;
-	bool done;
 
 	if (file_printf("/sys/fs/cgroup/cgroup.subtree_control", "+cpu") ||
 	    file_printf(in(self->cgroups[0], "cpu.max"), "max"))
@@ -155,12 +168,9 @@ TEST_F(stall, pinner_without_cpu_time_holds_nobody_up)
 	ASSERT_EQ(0, let_go(self->cgroups[0]));
 
 	ASSERT_EQ(0, member_begin_reg(&joiner, self->buf, SIZE, ACCESS_RW));
-	EXPECT_EQ(0, wait_until(is_done_or_at_a_locked_page, &joiner));
-	done = is_done(&joiner);
+	EXPECT_GT(TWO_WAITS_MS, watch_ms(&joiner));
 	ASSERT_EQ(0, file_printf(in(self->cgroups[0], "cpu.max"), "max"));
 	ASSERT_EQ(0, member_wait(&joiner));
-	if (done)
-		EXPECT_GT(2 * MAX_WAIT_MS, joiner.asleep_ms);
 	ASSERT_EQ(0, member_wait(&pinner));
 	EXPECT_TRUE(counts_are(2 * PAGES, PAGES));
 }
@@ -175,8 +185,8 @@ TEST_F(stall, killed_pinner_passes_on_no_error)
 	ASSERT_EQ(0, join(&joiner, self->buf));
 	ASSERT_EQ(0, member_kill(&pinner));
 
+	EXPECT_GT(FULL_WAIT_MS / 2, watch_ms(&joiner));
 	ASSERT_EQ(0, member_wait(&joiner));
-	EXPECT_GT(FULL_WAIT_MS + FULL_WAIT_MS / 4, joiner.asleep_ms);
 	EXPECT_EQ(0, member_call(&joiner, MEMBER_CHECK));
 	ASSERT_NE(NULL, reg_checked(self->buf, SIZE));
 	EXPECT_TRUE(counts_are(2 * PAGES, PAGES));
@@ -208,8 +218,10 @@ TEST_F(stall, writer_does_not_wait_for_a_reader)
 	ASSERT_EQ(0, member_start(&writer, PAGES));
 	ASSERT_EQ(0, stall(&reader, self->cgroups[0], buf, ACCESS_READ));
 
-	ASSERT_EQ(0, member_reg(&writer, self->buf, SIZE, ACCESS_RW));
-	EXPECT_GT(FULL_WAIT_MS, writer.asleep_ms);
+	ASSERT_EQ(0, member_begin_reg(&writer, self->buf, SIZE, ACCESS_RW));
+	EXPECT_GT(FULL_WAIT_MS, watch_ms(&writer));
+	ASSERT_EQ(0, member_wait(&writer));
+	EXPECT_EQ(0, member_call(&writer, MEMBER_CHECK));
 	ASSERT_EQ(0, let_go(self->cgroups[0]));
 	ASSERT_EQ(0, member_wait(&reader));
 	EXPECT_EQ(0, member_call(&reader, MEMBER_CHECK));
